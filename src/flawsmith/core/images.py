@@ -1,20 +1,151 @@
 """Image files in and out, at their own size, depth and channels."""
 
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageFile
 
 from flawsmith.core.errors import FlawsmithError
 
 Pixels = NDArray[Any]
 """uint8 or uint16; height × width when grey, height × width × 3 (RGB) when colour."""
 
+IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
+
+OUTPUT_MARKER = "flawsmith.json"
+"""Every output folder holds this file, so that output is never taken for data."""
+
+# Pillow warns about damaged metadata that either does not matter or ends in our own error.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin")
+
+
+@contextmanager
+def open_image(path: Path) -> Iterator[ImageFile.ImageFile]:
+    """The file with its header read. Whatever goes wrong in decoding it names the file."""
+    try:
+        with Image.open(path) as image:
+            yield image
+    except FileNotFoundError:
+        raise FlawsmithError("no such file", file=path) from None
+    except Image.UnidentifiedImageError:
+        raise FlawsmithError("not a readable image", file=path, fix="Replace or remove it") from None
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        cause = f"the image cannot be read ({error})"
+        raise FlawsmithError(cause, file=path, fix="Replace or remove it") from error
+
+
+def orientation_of(image: Image.Image) -> int:
+    """The EXIF orientation, 1 to 8, that is still to be applied to the decoded pixels."""
+    if image.format == "TIFF":  # its decoders turn the pixels themselves
+        return 1
+    # The base method reads the header only, where PNG's own would decode the whole file.
+    orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+    return orientation if orientation in range(1, 9) else 1
+
+
+def turn_upright(pixels: Pixels, orientation: int) -> Pixels:
+    if orientation >= 5:
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        pixels = pixels[::-1]
+    return np.ascontiguousarray(pixels)
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """Width and height as a viewer shows them, from the header alone."""
+    with open_image(path) as image:
+        return (image.height, image.width) if orientation_of(image) >= 5 else image.size
+
 
 def read_image(path: Path) -> Pixels:
-    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
-    if pixels is None:
-        raise FlawsmithError("not a readable image", file=path)
-    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
+    """The image as a viewer shows it: upright, with anything transparent laid over white."""
+    with open_image(path) as image:
+        orientation = orientation_of(image)
+        return turn_upright(_over_white(_decode(image, path)), orientation)
+
+
+def _decode(image: ImageFile.ImageFile, path: Path) -> Pixels:
+    """Grey or RGB, with alpha as a last channel where the file has it."""
+    deep = any(";16" in str(tile.args) for tile in image.tile) and image.format != "BMP"
+    image.load()  # Pillow refuses a truncated file, which OpenCV would fill with grey
+    if image.mode == "F" or image.mode.startswith("I"):
+        values = np.array(image)
+        if image.mode == "F" or values.min() < 0 or values.max() > 65535:
+            cause = "its pixels are not 8-bit or 16-bit unsigned integers"
+            raise FlawsmithError(cause, file=path, fix="Save it as a 16-bit PNG or TIFF")
+        return values.astype(np.uint16)
+    if deep:  # Pillow cuts 16-bit colour to 8 bits
+        stored = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+        if stored is None:
+            raise ValueError("unknown layout of 16-bit colour")
+        return stored[..., [2, 1, 0, 3][: stored.shape[2]]]
+    mode = ("L" if image.mode in ("1", "L", "LA") else "RGB") + ("A" if image.has_transparency_data else "")
+    return np.array(image if image.mode == mode else image.convert(mode))
+
+
+def _over_white(pixels: Pixels) -> Pixels:
+    if pixels.ndim == 2 or pixels.shape[2] == 3:
+        return pixels
+    white = np.iinfo(pixels.dtype).max
+    opacity = pixels[..., -1:].astype(np.float32) / white
+    shown = np.rint(pixels[..., :-1] * opacity + white * (1 - opacity)).astype(pixels.dtype)
+    return shown[..., 0] if shown.shape[2] == 1 else shown
+
+
+def write_image(path: Path, pixels: Pixels) -> None:
+    """A lossless PNG, in a folder that is made if need be."""
+    stored = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    write_file(path, cv2.imencode(".png", stored)[1].tobytes())  # OpenCV's default is its fastest setting
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Written under a hidden name and then renamed, so that no reader meets half a file."""
+    partial = path.with_name(f".{path.name}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(content)
+        partial.replace(path)
+    except OSError as error:
+        raise FlawsmithError(f"cannot be written ({error.strerror})", file=path) from error
+
+
+def list_files(folder: Path) -> list[Path]:
+    """Every file below a folder, sorted, apart from hidden things and flawsmith's own output."""
+    files: list[Path] = []
+    visited = set()
+    for parent, folders, names in os.walk(folder, onerror=_refuse_folder, followlinks=True):
+        here = Path(parent)
+        if here.resolve() in visited or (here != folder and OUTPUT_MARKER in names):
+            folders.clear()
+            continue
+        visited.add(here.resolve())  # a link may lead in a circle
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__MACOSX")
+        files += (here / name for name in names if not name.startswith("."))
+    return sorted(files)
+
+
+def _refuse_folder(error: OSError) -> None:
+    raise FlawsmithError(f"the folder cannot be read ({error.strerror})", file=error.filename)
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def find_images(paths: Iterable[Path]) -> list[Path]:
+    """The files given and the images below the folders given, each once, sorted."""
+    found: set[Path] = set()
+    for path in paths:
+        if not path.exists():
+            raise FlawsmithError("no such file or folder", file=path, fix="Check the path")
+        found.update(filter(is_image, list_files(path)) if path.is_dir() else [path])
+    return sorted(found)

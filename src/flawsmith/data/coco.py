@@ -1,0 +1,191 @@
+"""COCO: one JSON file for many images. Also the format in which generated images are written."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from flawsmith.core.dataset import Defect, Provenance, Sample
+from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.images import write_file, write_image
+from flawsmith.data.canvas import Canvas
+from flawsmith.data.folder import Folder, nearest
+from flawsmith.data.reading import Reading
+from flawsmith.data.rle import decode_rle, encode_rle
+from flawsmith.data.text import counted, read_json, read_text, some_of
+
+
+class _Record(BaseModel, coerce_numbers_to_str=True):
+    """Ids are compared as text, since tools write 7, "7" or "img_7"."""
+
+
+class _Image(_Record):
+    id: str
+    file_name: str
+    width: float | None = None
+    height: float | None = None
+    group: str | None = None
+    provenance: Provenance | None = None
+
+
+class _Category(_Record, str_strip_whitespace=True):
+    id: str
+    name: str
+    supercategory: str | None = None
+
+
+class _Rle(_Record):
+    size: tuple[int, int]
+    counts: list[int] | str
+
+
+class _Annotation(_Record):
+    image_id: str
+    category_id: str
+    bbox: list[float] | None = None
+    segmentation: _Rle | list[list[float]] | list[float] | None = None
+
+
+class _File(_Record):
+    images: list[_Image]
+    categories: list[_Category]
+    annotations: list[_Annotation]
+
+
+def find(folder: Folder) -> list[Path]:
+    """Found by their keys and not by parsing, so that a damaged one is reported and not passed over."""
+    others = (path for path in folder.with_suffix(".json") if not folder.images_called(path.stem))
+    return [path for path in others if re.search(r'"(file_name|category_id)"\s*:', read_text(path))]
+
+
+def read(reading: Reading, files: Iterable[Path]) -> None:
+    for path in files:
+        _read_file(reading, path)
+
+
+def _read_file(reading: Reading, path: Path) -> None:
+    file, name = read_json(path, _File), reading.folder.name_of(path)
+    names = {category.id: category.name for category in file.categories}
+    if len(names) < len(file.categories) or len({entry.id for entry in file.images}) < len(file.images):
+        raise FlawsmithError("two images or two categories share an id", file=path, fix="Export it again")
+    parents = {category.supercategory for category in file.categories}
+    used = {names.get(annotation.category_id) for annotation in file.annotations}
+    reading.listed_classes += (label for label in names.values() if label in used or label not in parents)
+
+    annotations = defaultdict(list)
+    for annotation in file.annotations:
+        annotations[annotation.image_id].append(annotation)
+    missing, repeated = [], []
+    for entry in file.images:
+        draw = partial(_draw, entry=entry, annotations=annotations.pop(entry.id, []), names=names)
+        if (image := _locate(entry.file_name, path, reading.folder)) is None:
+            missing.append(entry.file_name)
+        elif reading.has(image):
+            repeated.append(entry.file_name)
+        else:
+            reading.draw(image, path, draw, entry.group, entry.provenance)
+    for fault, items in (
+        ("listed but not found", missing),
+        ("listed more than once, of which the first entry is used", repeated),
+        ("annotated but not listed, by id", list(annotations)),
+    ):
+        if items:
+            reading.problems.append(f"{name}: {counted(len(items), 'image')} {fault}: {some_of(items)}.")
+
+
+def _locate(file_name: str, annotations: Path, folder: Folder) -> Path | None:
+    """The image that `file_name` means, which may be relative to any folder or to another computer."""
+    parts = file_name.replace("\\", "/").split("/")
+    candidates = folder.images_called(parts[-1])
+    for exact in (annotations.parent.joinpath(*parts), folder.root.joinpath(*parts)):
+        if exact in candidates:
+            return exact
+    # Images are often told apart by the file's own name: instances_val.json goes with val/.
+    hints = re.split(r"[_.-]", annotations.stem)
+    candidates = nearest(annotations.parent.joinpath(*hints, *filter(None, parts)), candidates)
+    if len(candidates) > 1:
+        cause = f"'{file_name}' could be any of {some_of(map(folder.name_of, candidates))}"
+        raise FlawsmithError(
+            cause, file=annotations, fix="Give `file_name` as a path from this file's folder"
+        )
+    return candidates[0] if candidates else None
+
+
+def _draw(
+    path: Path, canvas: Canvas, entry: _Image, annotations: list[_Annotation], names: dict[str, str]
+) -> None:
+    canvas.expect_size(entry.width, entry.height, path)
+    for annotation in annotations:
+        if annotation.category_id not in names:
+            raise ValueError(f"category_id {annotation.category_id} is not among the categories")
+        label, outline = names[annotation.category_id], annotation.segmentation
+        if isinstance(outline, _Rle):
+            if outline.size != (canvas.height, canvas.width):
+                raise ValueError(f"an RLE mask has the size {list(outline.size)}, which is not its image's")
+            canvas.add_mask(label, decode_rle(outline.counts, canvas.width, canvas.height))
+        elif outline and any(outline):
+            pieces = [piece for piece in outline if isinstance(piece, list) and piece]
+            canvas.add_polygons(label, pieces or [outline])
+        elif annotation.bbox and len(annotation.bbox) == 4:
+            x, y, width, height = annotation.bbox
+            canvas.add_box(label, [x, y, x + width, y + height])
+        else:
+            raise ValueError(f"an annotation of '{label}' has neither a bbox nor a segmentation")
+
+
+def write_sample(folder: Path, sample: Sample) -> Sample:
+    """Writes the pixels to folder/sample.name as a PNG, and returns the sample that reads them from there."""
+    path = folder / sample.name
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise FlawsmithError(f"the image name '{sample.name}' leads out of the folder", file=folder)
+    write_image(path, sample.pixels())
+    return replace(sample, source=path)
+
+
+def write_coco(folder: Path, samples: Iterable[Sample], classes: Sequence[str]) -> Path:
+    """Writes folder/annotations.json for images that `write_sample` has put in the folder."""
+    category_ids = {name: number for number, name in enumerate(classes, 1)}
+    images: list[dict[str, Any]] = []
+    annotations: list[dict[str, Any]] = []
+    for image_id, sample in enumerate(samples, 1):
+        images.append({"id": image_id, **_image_entry(sample)})
+        for defect in sample.defects:
+            ids = {
+                "id": len(annotations) + 1,
+                "image_id": image_id,
+                "category_id": category_ids[defect.label],
+            }
+            annotations.append(ids | _shape_entry(defect, sample))
+    categories = [{"id": number, "name": name} for name, number in category_ids.items()]
+    content = {"info": {}, "images": images, "categories": categories, "annotations": annotations}
+    path = folder / "annotations.json"
+    write_file(path, json.dumps(content).encode())  # ASCII, which pycocotools reads under any locale
+    return path
+
+
+def _image_entry(sample: Sample) -> dict[str, Any]:
+    entry: dict[str, Any] = {
+        "file_name": sample.name,
+        "width": int(sample.width),
+        "height": int(sample.height),
+    }
+    if sample.group is not None:
+        entry["group"] = sample.group
+    if sample.provenance is not None:
+        entry["provenance"] = asdict(sample.provenance)
+    return entry
+
+
+def _shape_entry(defect: Defect, sample: Sample) -> dict[str, Any]:
+    x0, y0, x1, y1 = map(float, defect.box)
+    entry = {"bbox": [x0, y0, x1 - x0, y1 - y0], "area": (x1 - x0) * (y1 - y0), "iscrowd": 0}
+    if defect.mask is None:
+        return entry
+    rle = encode_rle(defect, int(sample.width), int(sample.height))
+    return {**entry, "area": int(defect.mask.sum()), "segmentation": rle}

@@ -1,0 +1,72 @@
+"""LabelMe: a JSON file of shapes for each image."""
+
+import base64
+import math
+from pathlib import Path
+
+import cv2
+import numpy as np
+from pydantic import BaseModel, FiniteFloat
+
+from flawsmith.data.canvas import STROKE_WIDTH, Canvas
+from flawsmith.data.folder import Folder
+from flawsmith.data.reading import Reading
+from flawsmith.data.text import read_json
+
+STROKES = ("line", "linestrip", "point")
+
+
+class _Shape(BaseModel, coerce_numbers_to_str=True, str_strip_whitespace=True):
+    label: str
+    points: list[tuple[FiniteFloat, FiniteFloat]]
+    shape_type: str | None = None
+    mask: str | None = None
+
+
+class _File(BaseModel):
+    shapes: list[_Shape]
+    imageWidth: float | None = None
+    imageHeight: float | None = None
+
+
+def find(folder: Folder) -> list[Path]:
+    return folder.label_files(".json")
+
+
+def read(reading: Reading) -> None:
+    kinds: set[str | None] = set()
+
+    def draw(path: Path, canvas: Canvas) -> None:
+        file = read_json(path, _File)
+        canvas.expect_size(file.imageWidth, file.imageHeight, path)
+        for shape in file.shapes:
+            kinds.add(shape.shape_type)
+            _draw_shape(shape, canvas)
+
+    # Paired by stem, because `imagePath` is stale as soon as anyone moves the files.
+    paired = find(reading.folder)
+    label_folders = {path.parent for path in paired}
+    reading.draw_each([p for p in reading.folder.with_suffix(".json") if p.parent in label_folders], draw)
+    if kinds.intersection(STROKES):
+        reading.notes.append(f"Lines and points are read as strokes {STROKE_WIDTH} pixels wide.")
+
+
+def _draw_shape(shape: _Shape, canvas: Canvas) -> None:
+    kind, label, points = shape.shape_type or "polygon", shape.label, shape.points
+    if kind in ("polygon", "rotation", "oriented_rectangle"):
+        canvas.add_polygons(label, [points])
+    elif kind == "rectangle":
+        canvas.add_box(label, points)
+    elif kind in STROKES:
+        canvas.add_stroke(label, [points])
+    elif kind == "circle" and len(points) == 2:
+        angles = np.linspace(0, 2 * np.pi, 90, endpoint=False)
+        rim = math.dist(*points) * np.column_stack([np.cos(angles), np.sin(angles)])
+        canvas.add_polygons(label, [rim + points[0]])
+    elif kind == "mask" and points and (png := base64.b64decode(shape.mask or "")):
+        mask = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE)
+        if mask is None:
+            raise ValueError(f"the mask of '{label}' is damaged")
+        canvas.add_mask(label, mask > 0, int(points[0][0]), int(points[0][1]))
+    else:
+        raise ValueError(f"'{label}' is a '{kind}' of {len(points)} points, which cannot be read")

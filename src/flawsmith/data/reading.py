@@ -1,0 +1,120 @@
+"""What every format's reader shares: collecting samples, problems and notes into a Dataset."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from flawsmith.core.dataset import Dataset, Provenance, Sample
+from flawsmith.core.errors import FlawsmithError
+from flawsmith.data.canvas import Canvas
+from flawsmith.data.folder import Folder
+from flawsmith.data.text import counted, some_of
+
+
+class Reading:
+    """A dataset while it is being read."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.problems: list[str] = []
+        self.notes: list[str] = []
+        self.listed_classes: list[str] = []
+        self._samples: dict[Path, Sample | None] = {}
+        self._label_errors: list[FlawsmithError] = []
+        self._clipped = 0
+
+    def has(self, image: Path) -> bool:
+        return image in self._samples
+
+    def canvas(self, image: Path) -> Canvas | None:
+        """None for an unreadable image, which is named and left out."""
+        try:
+            return Canvas(image)
+        except FlawsmithError as error:
+            self.problems.append(left_out(self.folder.name_of(image), error))
+            self._samples[image] = None
+            return None
+
+    def keep(
+        self,
+        canvas: Canvas,
+        *,
+        labelled: bool = True,
+        group: str | None = None,
+        provenance: Provenance | None = None,
+    ) -> None:
+        name = self.folder.name_of(canvas.image)
+        defects = canvas.defects() if labelled else ()
+        # An image whose only defect could not be read is not known to be good.
+        labelled = labelled and bool(defects or not canvas.problems)
+        self.problems += (f"{name}: {problem}." for problem in canvas.problems)
+        self._clipped += canvas.clipped
+        self._samples[canvas.image] = Sample(
+            name, canvas.image, *canvas.size, defects, labelled, group, provenance
+        )
+
+    def draw(
+        self,
+        image: Path,
+        file: Path,
+        draw: Callable[[Path, Canvas], None],
+        group: str | None = None,
+        provenance: Provenance | None = None,
+    ) -> None:
+        """Adds an image with the labels that `draw` reads. Faulty labels leave it unlabelled."""
+        if (canvas := self.canvas(image)) is None:
+            return
+        labelled = True
+        try:
+            draw(file, canvas)
+        except (FlawsmithError, ValueError) as error:
+            cause = error.cause if isinstance(error, FlawsmithError) else str(error)
+            fix = error.fix if isinstance(error, FlawsmithError) else None
+            self._label_errors.append(FlawsmithError(cause, file=file, fix=fix))
+            named = FlawsmithError(cause, file=self.folder.name_of(file), fix=fix)
+            self.problems.append(f"{named}. Until then {self.folder.name_of(image)} is unlabelled.")
+            labelled = False
+        self.keep(canvas, labelled=labelled, group=group, provenance=provenance)
+
+    def draw_each(self, files: list[Path], draw: Callable[[Path, Canvas], None]) -> None:
+        """Reads a format that has one label file for each image."""
+        pairs = self.folder.pair(files)
+        for image, (file, *rivals) in pairs.items():
+            if rivals:
+                cause = f"it has two label files, {file} and {rivals[0]}"
+                raise FlawsmithError(cause, file=image, fix="Move one of them out of the dataset's folder")
+            self.draw(image, file, draw)
+        self.report_orphans(files, pairs)
+
+    def report_orphans(self, files: Iterable[Path], pairs: dict[Path, list[Path]]) -> None:
+        if orphans := sorted(set(files).difference(*pairs.values())):
+            names = some_of(map(self.folder.name_of, orphans))
+            self.problems.append(f"No image was found for {counted(len(orphans), 'label file')}: {names}.")
+
+    def add_without_labels(self, images: Iterable[Path], *, good: bool) -> list[str]:
+        """Adds those of the images that no label file has spoken for, and returns their names."""
+        canvases = [canvas for image in images if not self.has(image) and (canvas := self.canvas(image))]
+        for canvas in canvases:
+            self.keep(canvas, labelled=good)
+        return [self.folder.name_of(canvas.image) for canvas in canvases]
+
+    def dataset(self, format: str) -> Dataset:
+        samples = sorted(filter(None, self._samples.values()), key=lambda sample: sample.name)
+        if self._label_errors and not any(sample.labelled for sample in samples):
+            raise self._label_errors[0]
+        if not samples:
+            cause = "no image could be read" + "".join(f". {p.rstrip('.')}" for p in self.problems[:1])
+            raise FlawsmithError(cause, file=self.folder.root)
+        used = {defect.label for sample in samples for defect in sample.defects}
+        classes = dict.fromkeys([*self.listed_classes, *sorted(used)])
+        if unused := [name for name in classes if name not in used]:
+            self.notes.append(f"Listed classes that no image shows are left out: {some_of(unused)}.")
+        if self._clipped:
+            self.notes.append(f"Clipped to the edge of the image: {counted(self._clipped, 'shape')}.")
+        found = tuple(name for name in classes if name in used)
+        return Dataset(
+            tuple(samples), found, self.folder.root, format, tuple(self.problems), tuple(self.notes)
+        )
+
+
+def left_out(name: str, error: FlawsmithError) -> str:
+    return f"{name} is left out: {error.cause}."

@@ -1,7 +1,22 @@
 """Datasets in and out, their audit, and their groups and splits."""
 
+from flawsmith.data.auditing import Audit, ClassAudit, Spread, audit
 from flawsmith.data.coco import write_coco, write_sample
+from flawsmith.data.groups import assign_groups
 from flawsmith.data.load import load_dataset
 from flawsmith.data.rle import encode_rle
+from flawsmith.data.split import Split, split_dataset
 
-__all__ = ["encode_rle", "load_dataset", "write_coco", "write_sample"]
+__all__ = [
+    "Audit",
+    "ClassAudit",
+    "Split",
+    "Spread",
+    "assign_groups",
+    "audit",
+    "encode_rle",
+    "load_dataset",
+    "split_dataset",
+    "write_coco",
+    "write_sample",
+]

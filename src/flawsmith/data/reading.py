@@ -9,6 +9,8 @@ from flawsmith.data.canvas import Canvas
 from flawsmith.data.folder import Folder
 from flawsmith.data.text import counted, some_of
 
+LEFT_OUT = "is left out"
+
 
 class Reading:
     """A dataset while it is being read."""
@@ -117,4 +119,4 @@ class Reading:
 
 
 def left_out(name: str, error: FlawsmithError) -> str:
-    return f"{name} is left out: {error.cause}."
+    return f"{name} {LEFT_OUT}: {error.cause}."

@@ -1,0 +1,40 @@
+"""One pass over a dataset's pixels, for everything that the audit and the grouping need from them."""
+
+from dataclasses import dataclass, replace
+
+from flawsmith.core.dataset import Dataset, Sample
+from flawsmith.core.errors import FlawsmithError
+from flawsmith.data.near_copies import Fingerprint, fingerprint, near_copies, working_scale
+from flawsmith.data.reading import left_out
+
+
+@dataclass(frozen=True)
+class Survey:
+    dataset: Dataset
+    """Without the images that cannot be decoded, which its problems name."""
+    depths: list[int]
+    channels: list[int]
+    near_copies: list[tuple[int, int]]
+    """Positions in `dataset.samples`."""
+
+
+def survey(dataset: Dataset) -> Survey:
+    scale = working_scale([(sample.width, sample.height) for sample in dataset])
+    samples: list[Sample] = []
+    prints: list[Fingerprint] = []
+    problems, depths, channels = [], [], []
+    for sample in dataset:
+        try:
+            pixels = sample.pixels()
+        except FlawsmithError as error:
+            problems.append(left_out(sample.name, error))
+            continue
+        samples.append(sample)
+        prints.append(fingerprint(pixels, scale))
+        depths.append(8 * pixels.itemsize)
+        channels.append(1 if pixels.ndim == 2 else 3)
+    readable = replace(dataset, samples=tuple(samples), problems=(*dataset.problems, *problems))
+    # A synthetic image is a near-copy of its background by design, and would chain real groups together.
+    real = [index for index, sample in enumerate(samples) if sample.provenance is None]
+    pairs = near_copies([prints[index] for index in real])
+    return Survey(readable, depths, channels, [(real[first], real[second]) for first, second in pairs])

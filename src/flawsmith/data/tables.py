@@ -1,0 +1,91 @@
+"""The user's split and group files: a value for each image, as a spreadsheet saves it."""
+
+import csv
+import io
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from flawsmith.core.dataset import Dataset, Sample
+from flawsmith.core.errors import FlawsmithError
+from flawsmith.data.reading import LEFT_OUT
+from flawsmith.data.text import folded, read_text, some_of
+
+
+def read_column(
+    path: Path, column: str, dataset: Dataset, spellings: Mapping[str, str] | None = None
+) -> dict[Sample, str]:
+    """The column's value for each image that has one. `spellings` maps the allowed values to their meaning."""
+    index = _ImageIndex(dataset)
+    values: dict[Sample, str] = {}
+    for line, image, value in _rows(path, column):
+        if spellings is not None:
+            if value.casefold() not in spellings:
+                fix = f"Write one of {', '.join(dict.fromkeys(spellings.values()))}"
+                raise FlawsmithError(f"line {line}: '{value}' is not a {column}", file=path, fix=fix)
+            value = spellings[value.casefold()]
+        samples = index.find(image)
+        if not samples and index.was_left_out(image):
+            continue
+        if len(samples) != 1:
+            fault = (
+                f"could be any of {some_of(s.name for s in samples)}" if samples else "is not in the dataset"
+            )
+            fix = f"Give paths from the dataset's folder, such as {dataset.samples[0].name}"
+            raise FlawsmithError(f"line {line}: the image '{image}' {fault}", file=path, fix=fix)
+        if value and values.setdefault(samples[0], value) != value:
+            cause = f"line {line}: '{image}' is '{value}' here and '{values[samples[0]]}' further up"
+            raise FlawsmithError(cause, file=path, fix="List each image once")
+    if not values:
+        raise FlawsmithError(f"it gives no image a {column}", file=path, fix=f"Add rows of `image,{column}`")
+    return values
+
+
+def _rows(path: Path, column: str) -> Iterator[tuple[int, str, str]]:
+    """Line number, image and value. The separator is the one with which a header row appears."""
+    text = read_text(path)
+    for delimiter in ",;\t|":
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        try:
+            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+        except csv.Error as error:
+            raise FlawsmithError(f"line {reader.line_num}: {error}", file=path) from None
+        header: list[str] = []
+        for line, cells in rows:
+            if {"image", column} <= set(names := [cell.casefold() for cell in cells]):
+                header = names
+            elif header and any(cells) and not cells[0].startswith("#"):
+                row = dict(zip(header, cells, strict=False))
+                yield line, row.get("image", ""), row.get(column, "")
+        if header:
+            return
+    fix = f"Start it with the line `image,{column}`"
+    raise FlawsmithError(f"no header row names the columns `image` and `{column}`", file=path, fix=fix)
+
+
+class _ImageIndex:
+    """Finds an image by its name, by the end of its name, or by a longer path that ends in its name."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._problems = [folded(problem) for problem in dataset.problems]
+        self._by_file_name = defaultdict(list)
+        for sample in dataset:
+            self._by_file_name[_parts(sample.name)[-1]].append(sample)
+
+    def find(self, image: str) -> list[Sample]:
+        wanted = _parts(image)
+        by_overlap = defaultdict(list)
+        for sample in self._by_file_name.get(wanted[-1], []):
+            name = _parts(sample.name)
+            overlap = min(len(name), len(wanted))
+            if name[-overlap:] == wanted[-overlap:]:
+                by_overlap[overlap, name == wanted, sample.name == image].append(sample)
+        return by_overlap[max(by_overlap)] if by_overlap else []
+
+    def was_left_out(self, image: str) -> bool:
+        """An unreadable image is already named among the dataset's problems."""
+        return any(problem.startswith(f"{folded(image)} {LEFT_OUT}") for problem in self._problems)
+
+
+def _parts(name: str) -> list[str]:
+    return folded(name).removeprefix("./").split("/")

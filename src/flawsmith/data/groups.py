@@ -42,7 +42,8 @@ def with_found_groups(surveyed: Survey) -> Dataset:
         names = {given[root] for root in (clusters[first], clusters[second]) if root in given}
         if len(names) < 2:
             clusters.merge(first, second)
-            given.update({clusters[first]: name for name in names})
+            if names:
+                given[clusters[first]] = names.pop()
     for index, sample in enumerate(samples):
         given.setdefault(clusters[index], sample.name)  # a found group is named after its first image
     return surveyed.dataset.with_samples(

@@ -1,6 +1,5 @@
 """Training and test images, parted by whole groups before anything is fitted."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -72,7 +71,8 @@ def split_dataset(
         method = f"as listed in {split.name}" if split else "with a separate test set"
         problems += _move_misplaced(dataset, sides)
     problems += _drop_test_pixels(dataset, sides)
-    problems += _report_overlap(dataset, sides, surveyed.near_copies)
+    for side in (TRAIN, UNLABELLED):
+        problems += _report_overlap(dataset, sides, side, surveyed.near_copies)
 
     train, held_out, unlabelled = (_side(dataset, sides, side) for side in (TRAIN, TEST, UNLABELLED))
     if not train.samples:
@@ -144,19 +144,18 @@ def _origins(sample: Sample) -> list[str]:
     return [sample.digest, *(sample.provenance.sources.values() if sample.provenance else ())]
 
 
-def _report_overlap(dataset: Dataset, sides: Sides, near_copies: Iterable[tuple[int, int]]) -> list[str]:
-    """Names the test images whose part is also seen in training."""
-    learned = [sample for sample in dataset if sides.get(sample.name) in (TRAIN, UNLABELLED)]
-    relatives = {sample.group: sample for sample in reversed(learned)}
-    tested = [sample for sample in dataset if sides.get(sample.name) == TEST]
-    twins = {sample: relatives[sample.group] for sample in tested if sample.group in relatives}
+def _report_overlap(
+    dataset: Dataset, sides: Sides, side: str, near_copies: list[tuple[int, int]]
+) -> list[str]:
+    """Names the test images whose part is also seen on another side."""
+    relatives = {s.group: s for s in reversed(dataset.samples) if sides.get(s.name) == side}
+    twins = {s: relatives[s.group] for s in dataset if sides.get(s.name) == TEST and s.group in relatives}
     for pair in near_copies:
-        first, second = (dataset.samples[index] for index in pair)
-        for held_out, other in ((first, second), (second, first)):
-            if sides.get(held_out.name) == TEST and sides.get(other.name) in (TRAIN, UNLABELLED):
-                twins[held_out] = other
+        by_side = {sides.get(dataset.samples[index].name): dataset.samples[index] for index in pair}
+        if by_side.keys() == {TEST, side}:
+            twins[by_side[TEST]] = by_side[side]
     return _listing(
-        "In the test set, but with a near-copy or another image of the same group in training",
+        f"In the test set, but with a near-copy or an image of the same group in the {side} set",
         sorted(f"{sample.name} with {twin.name}" for sample, twin in twins.items()),
         " Scores may be too high: keep each part on one side.",
     )

@@ -33,8 +33,18 @@ def survey(dataset: Dataset) -> Survey:
         prints.append(fingerprint(pixels, scale))
         depths.append(8 * pixels.itemsize)
         channels.append(1 if pixels.ndim == 2 else 3)
-    readable = replace(dataset, samples=tuple(samples), problems=(*dataset.problems, *problems))
     # A synthetic image is a near-copy of its background by design, and would chain real groups together.
     real = [index for index, sample in enumerate(samples) if sample.provenance is None]
-    pairs = near_copies([prints[index] for index in real])
-    return Survey(readable, depths, channels, [(real[first], real[second]) for first, second in pairs])
+    matches, one_scene = near_copies([prints[index] for index in real])
+    pairs = {(real[first], real[second]) for first, second in matches}
+    originals: dict[str, int] = {}
+    for index in real:  # an image without any grain matches nothing, not even its own copy
+        if (original := originals.setdefault(samples[index].digest, index)) != index:
+            pairs.add((original, index))
+    if one_scene and any(samples[index].group is None for index in real):
+        problems.append(
+            "The images share one scene, so those of the same part cannot be told from the rest. "
+            "If a part appears more than once, name the parts with --groups."
+        )
+    readable = replace(dataset, samples=tuple(samples), problems=(*dataset.problems, *problems))
+    return Survey(readable, depths, channels, sorted(pairs))

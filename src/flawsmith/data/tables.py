@@ -15,7 +15,7 @@ from flawsmith.data.text import folded, read_text, some_of
 def read_column(
     path: Path, column: str, dataset: Dataset, spellings: Mapping[str, str] | None = None
 ) -> dict[Sample, str]:
-    """The column's value for each image that has one. `spellings` maps the allowed values to their meaning."""
+    """The column's value for each image that has one. `spellings` gives the values allowed."""
     index = _ImageIndex(dataset)
     values: dict[Sample, str] = {}
     for line, image, value in _rows(path, column):

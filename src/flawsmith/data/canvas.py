@@ -13,6 +13,8 @@ from flawsmith.core.dataset import Defect
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.geometry import Box, Floats, Mask, window_of
 from flawsmith.core.images import image_size, open_image, orientation_of, turn_upright
+from flawsmith.data.rle import decode_rle
+from flawsmith.data.text import tidy
 
 STROKE_WIDTH = 3
 """Pixels across a line or a point, which have no width of their own."""
@@ -56,9 +58,10 @@ class Canvas:
         height, width = rows.stop - rows.start, columns.stop - columns.start
         pieces = [(p - (columns.start, rows.start)).ravel().tolist() for p in polygons if len(p) > 2]
         if pieces and height and width:
-            mask = coco_mask.decode(coco_mask.merge(coco_mask.frPyObjects(pieces, height, width)))
+            rle = coco_mask.merge(coco_mask.frPyObjects(pieces, height, width))
+            mask = decode_rle(rle["counts"].decode(), width, height)
             if mask.any():
-                self.add_mask(label, mask > 0, columns.start, rows.start)
+                self.add_mask(label, mask, columns.start, rows.start)
                 return
         if self.add_stroke(label, polygons):
             self.problems.append(f"a polygon of '{label}' has no area, and was read as a line")
@@ -82,12 +85,12 @@ class Canvas:
         return tuple(self._drawn if self._orientation == 1 else map(self._upright, self._drawn))
 
     def _add(self, label: str, defect: Defect | None) -> bool:
-        if not label:
+        if not (label := tidy(label)):
             raise ValueError("a shape has no class name")
         if defect is None:
             self.problems.append(f"a shape of '{label}' has no area inside the image, and was left out")
         else:
-            self._drawn.append(defect)
+            self._drawn.append(replace(defect, label=label))
         return defect is not None
 
     def _clipped_bounds(self, points: Floats) -> Box:

@@ -34,7 +34,7 @@ class _Image(_Record):
     provenance: Provenance | None = None
 
 
-class _Category(_Record, str_strip_whitespace=True):
+class _Category(_Record):
     id: str
     name: str
     supercategory: str | None = None
@@ -149,11 +149,14 @@ def write_sample(folder: Path, sample: Sample) -> Sample:
 
 
 def write_coco(folder: Path, samples: Iterable[Sample], classes: Sequence[str]) -> Path:
-    """Writes folder/annotations.json for images that `write_sample` has put in the folder."""
+    """Writes folder/annotations.json for images that `write_sample` has put in the folder.
+
+    Unlabelled samples are not listed, since a listed image without annotations is good.
+    """
     category_ids = {name: number for number, name in enumerate(classes, 1)}
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
-    for image_id, sample in enumerate(samples, 1):
+    for image_id, sample in enumerate((sample for sample in samples if sample.labelled), 1):
         images.append({"id": image_id, **_image_entry(sample)})
         for defect in sample.defects:
             ids = {

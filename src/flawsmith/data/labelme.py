@@ -16,7 +16,7 @@ from flawsmith.data.text import read_json
 STROKES = ("line", "linestrip", "point")
 
 
-class _Shape(BaseModel, coerce_numbers_to_str=True, str_strip_whitespace=True):
+class _Shape(BaseModel, coerce_numbers_to_str=True):
     label: str
     points: list[tuple[FiniteFloat, FiniteFloat]]
     shape_type: str | None = None

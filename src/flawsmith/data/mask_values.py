@@ -47,18 +47,14 @@ class MaskFile:
 
 
 def read_values(path: Path) -> Pixels:
-    """8-bit values as stored: a palette gives its indices, and what is transparent is background."""
+    """8-bit values as stored: a palette gives its indices, and a transparent layer gives its opacity."""
     with open_image(path) as image:
         orientation = orientation_of(image)
-        # An optimiser may have reordered a black-and-white palette, and then the colours are the truth.
-        reordered = image.mode == "P" and set(image.getpalette() or ()) == {0, 255} and image.getpalette()
-        if image.mode == "1" or (reordered and reordered[:6] == [255, 255, 255, 0, 0, 0]):
-            values = np.array(image.convert("L"))
-        else:
-            values = np.array(image)
+        # An optimiser may have put white first in a palette, and then the colours are the truth.
+        white_first = (image.getpalette() or [])[:6] == [255, 255, 255, 0, 0, 0]
+        values = np.array(image.convert("L") if image.mode == "1" or white_first else image)
         if image.mode in ("LA", "RGBA"):
-            opaque = values[..., -1:] > 127
-            values = values[..., :-1] * opaque
+            values = values[..., :-1] if values[..., -1].all() else values[..., -1]
     if values.dtype != np.uint8:
         values = (values // 257 if values.max() > 255 else values).astype(np.uint8)
     return turn_upright(values, orientation)

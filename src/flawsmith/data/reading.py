@@ -7,7 +7,7 @@ from flawsmith.core.dataset import Dataset, Provenance, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.data.canvas import Canvas
 from flawsmith.data.folder import Folder
-from flawsmith.data.text import counted, some_of
+from flawsmith.data.text import counted, some_of, tidy
 
 LEFT_OUT = "is left out"
 
@@ -65,17 +65,16 @@ class Reading:
         """Adds an image with the labels that `draw` reads. Faulty labels leave it unlabelled."""
         if (canvas := self.canvas(image)) is None:
             return
-        labelled = True
         try:
             draw(file, canvas)
         except (FlawsmithError, ValueError) as error:
-            cause = error.cause if isinstance(error, FlawsmithError) else str(error)
-            fix = error.fix if isinstance(error, FlawsmithError) else None
-            self._label_errors.append(FlawsmithError(cause, file=file, fix=fix))
-            named = FlawsmithError(cause, file=self.folder.name_of(file), fix=fix)
-            self.problems.append(f"{named}. Until then {self.folder.name_of(image)} is unlabelled.")
-            labelled = False
-        self.keep(canvas, labelled=labelled, group=group, provenance=provenance)
+            fault = error if isinstance(error, FlawsmithError) else FlawsmithError(str(error), file=file)
+            self._label_errors.append(fault)
+            named = FlawsmithError(fault.cause, file=self.folder.name_of(file), fix=fault.fix)
+            self.problems.append(f"{named}. For now, {self.folder.name_of(image)} is unlabelled.")
+            self.keep(canvas, labelled=False, group=group, provenance=provenance)
+        else:
+            self.keep(canvas, group=group, provenance=provenance)
 
     def draw_each(self, files: list[Path], draw: Callable[[Path, Canvas], None]) -> None:
         """Reads a format that has one label file for each image."""
@@ -107,7 +106,7 @@ class Reading:
             cause = "no image could be read" + "".join(f". {p.rstrip('.')}" for p in self.problems[:1])
             raise FlawsmithError(cause, file=self.folder.root)
         used = {defect.label for sample in samples for defect in sample.defects}
-        classes = dict.fromkeys([*self.listed_classes, *sorted(used)])
+        classes = dict.fromkeys([*map(tidy, self.listed_classes), *sorted(used)])
         if unused := [name for name in classes if name not in used]:
             self.notes.append(f"Listed classes that no image shows are left out: {some_of(unused)}.")
         if self._clipped:

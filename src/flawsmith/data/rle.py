@@ -31,7 +31,7 @@ def decode_rle(counts: str | list[int], width: int, height: int) -> Mask:
 
 
 def _unpack(text: str) -> list[int]:
-    """Done here because pycocotools fills a mask whose runs fall short with stray memory."""
+    """Done here so that the runs can be checked against the frame before a mask is made of them."""
     runs: list[int] = []
     value = shift = 0
     for character in text:

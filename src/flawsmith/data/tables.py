@@ -9,7 +9,7 @@ from pathlib import Path
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.data.reading import LEFT_OUT
-from flawsmith.data.text import folded, read_text, some_of
+from flawsmith.data.text import folded, read_text, some_of, tidy
 
 
 def read_column(
@@ -56,7 +56,7 @@ def _rows(path: Path, column: str) -> Iterator[tuple[int, str, str]]:
                 header = names
             elif header and any(cells) and not cells[0].startswith("#"):
                 row = dict(zip(header, cells, strict=False))
-                yield line, row.get("image", ""), row.get(column, "")
+                yield line, row.get("image", ""), tidy(row.get(column, ""))
         if header:
             return
     fix = f"Start it with the line `image,{column}`"

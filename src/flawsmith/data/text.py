@@ -31,6 +31,11 @@ def read_json(path: Path, model: type[Model]) -> Model:
         raise FlawsmithError(cause, file=path, fix="Correct it, or export the labels again") from None
 
 
+def tidy(name: str) -> str:
+    """One spelling for names that look the same, whatever their spaces and the encoding of their accents."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
 def folded(name: str) -> str:
     """A file name as Windows and macOS compare it."""
     return unicodedata.normalize("NFC", name).replace("\\", "/").casefold()

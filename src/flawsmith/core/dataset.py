@@ -91,6 +91,11 @@ class Sample:
         """The group; an image without one stands alone."""
         return self.name if self.group is None else self.group
 
+    @property
+    def own_defects(self) -> tuple[Defect, ...]:
+        """Of a synthetic image, those that were generated and not those of its background."""
+        return self.defects[-self.provenance.generated :] if self.provenance else self.defects
+
     def pixels(self) -> Pixels:
         """Decoded anew on each call, so that a dataset of any size fits in memory."""
         return read_image(self.source) if isinstance(self.source, Path) else self.source
@@ -100,6 +105,11 @@ class Sample:
         """Identifies the image under any name."""
         content = self.source.read_bytes() if isinstance(self.source, Path) else self.source.tobytes()
         return hashlib.sha256(content).hexdigest()[:20]
+
+    @property
+    def origins(self) -> list[str]:
+        """The digests of the real images whose pixels it holds."""
+        return list(self.provenance.sources.values()) if self.provenance else [self.digest]
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from flawsmith.core.errors import FlawsmithError
 
@@ -34,7 +34,7 @@ def open_image(path: Path) -> Iterator[ImageFile.ImageFile]:
             yield image
     except FileNotFoundError:
         raise FlawsmithError("no such file", file=path) from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise FlawsmithError("not a readable image", file=path, fix="Replace or remove it") from None
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         cause = f"the image cannot be read ({error})"
@@ -47,7 +47,7 @@ def orientation_of(image: Image.Image) -> int:
         return 1
     # The base method reads the header only, where PNG's own would decode the whole file.
     orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
-    return orientation if orientation in range(1, 9) else 1
+    return orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1
 
 
 def turn_upright(pixels: Pixels, orientation: int) -> Pixels:

@@ -73,6 +73,15 @@ class Canvas:
         cv2.polylines(mask, points, False, 1)
         return self.add_mask(label, cv2.dilate(mask, np.ones((STROKE_WIDTH, STROKE_WIDTH), np.uint8)) > 0)
 
+    def add_boxed_mask(self, label: str, mask: Mask, corners: ArrayLike) -> None:
+        """A mask of the whole frame, with its stated box if that holds all of it."""
+        box = self._clipped_bounds(_points(corners))
+        inside = mask[window_of(box)]
+        if 0 < np.count_nonzero(inside) == np.count_nonzero(mask):
+            self._add(label, Defect(label, box, inside.copy()))
+        else:
+            self.add_mask(label, mask)
+
     def add_mask(self, label: str, mask: Mask, left: int = 0, top: int = 0) -> bool:
         """Returns whether any of the mask lies in the frame."""
         inside = mask[max(-top, 0) : max(self.height - top, 0), max(-left, 0) : max(self.width - left, 0)]

@@ -125,16 +125,18 @@ def _draw(
         if annotation.category_id not in names:
             raise ValueError(f"category_id {annotation.category_id} is not among the categories")
         label, outline = names[annotation.category_id], annotation.segmentation
+        boxed = annotation.bbox is not None and len(annotation.bbox) == 4
+        x, y, width, height = annotation.bbox if annotation.bbox and boxed else (0, 0, 0, 0)
+        corners = [x, y, x + width, y + height]
         if isinstance(outline, _Rle):
             if outline.size != (canvas.height, canvas.width):
                 raise ValueError(f"an RLE mask has the size {list(outline.size)}, which is not its image's")
-            canvas.add_mask(label, decode_rle(outline.counts, canvas.width, canvas.height))
+            canvas.add_boxed_mask(label, decode_rle(outline.counts, canvas.width, canvas.height), corners)
         elif outline and any(outline):
             pieces = [piece for piece in outline if isinstance(piece, list) and piece]
             canvas.add_polygons(label, pieces or [outline])
-        elif annotation.bbox and len(annotation.bbox) == 4:
-            x, y, width, height = annotation.bbox
-            canvas.add_box(label, [x, y, x + width, y + height])
+        elif boxed:
+            canvas.add_box(label, corners)
         else:
             raise ValueError(f"an annotation of '{label}' has neither a bbox nor a segmentation")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from flawsmith.core.dataset import Dataset, Sample
+from flawsmith.core.dataset import Dataset
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.data.groups import with_found_groups, with_listed_groups
 from flawsmith.data.stratify import choose_test_groups
@@ -133,15 +133,11 @@ def _drop_test_pixels(dataset: Dataset, sides: Sides) -> list[str]:
     copies = [
         sample.name
         for sample in dataset
-        if sides.get(sample.name) in (TRAIN, UNLABELLED) and not test_digests.isdisjoint(_origins(sample))
+        if sides.get(sample.name) in (TRAIN, UNLABELLED) and not test_digests.isdisjoint(sample.origins)
     ]
     for name in copies:
         del sides[name]
     return _listing("Left out of training for being a copy of a test image, or made from one", copies)
-
-
-def _origins(sample: Sample) -> list[str]:
-    return [sample.digest, *(sample.provenance.sources.values() if sample.provenance else ())]
 
 
 def _report_overlap(

@@ -1,0 +1,38 @@
+"""Log intensity, in which light adds to a surface instead of multiplying it."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from flawsmith.core.geometry import Floats
+from flawsmith.core.images import Pixels
+
+DARK_OFFSET = 0.03
+"""Added before the logarithm, as a share of white, so that the noise of black areas is not blown up."""
+
+
+def used_bits(pixels: Pixels) -> int:
+    """The depth that an image really uses: 12 for 12-bit data in a 16-bit file."""
+    return max(8, int(pixels.max()).bit_length())
+
+
+def white_level(dtype: np.dtype[Any], bits: int) -> int:
+    """`bits` is recorded once for a whole dataset; no image is stretched by its own range."""
+    return 255 if dtype == np.uint8 else 2**bits - 1
+
+
+def to_log(pixels: Floats, white: int) -> Floats:
+    return cv2.log(pixels.astype(np.float32) * np.float32(1 / white) + np.float32(DARK_OFFSET))
+
+
+def from_log(signal: Floats, white: int) -> Floats:
+    return (cv2.exp(signal) - np.float32(DARK_OFFSET)) * np.float32(white)
+
+
+def as_grey(image: Floats) -> Floats:
+    return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+
+
+def as_colour(image: Floats) -> Floats:
+    return image if image.ndim == 3 else cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)

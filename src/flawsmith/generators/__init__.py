@@ -1,0 +1,1 @@
+"""Labelled synthetic defects. A method paints a crop; all else is shared."""

@@ -1,0 +1,230 @@
+"""From requests to labelled images."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from flawsmith.core.dataset import Dataset, Defect, Provenance, Sample
+from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.geometry import Floats, grow, window_of
+from flawsmith.core.images import Pixels
+from flawsmith.core.intensity import from_log, to_log, used_bits, white_level
+from flawsmith.core.seeds import random_stream
+from flawsmith.generators.exemplar import Exemplar, lift, typical
+from flawsmith.generators.filtering import is_invisible, is_near_copy
+from flawsmith.generators.habit import Habit
+from flawsmith.generators.layers import per_pixel
+from flawsmith.generators.methods import method_named
+from flawsmith.generators.placement import place
+from flawsmith.generators.request import Controls, Request
+from flawsmith.generators.shapes import RIM, Shape, draw_shape, drawn_shape
+from flawsmith.generators.surface import Surface
+
+MOST_BACKGROUNDS = 300
+MOST_DONOR_IMAGES = 100
+"""For each class. Beyond these two limits a fixed sample is used, so that fitting stays quick."""
+CACHED_PIXELS = 100_000_000
+BACKGROUND_TRIES = 60
+DEFECT_TRIES = 3
+LIKENESS = np.array([0.6, 0.35])
+"""The differences in log brightness and log grain at which a surface starts to count as another kind."""
+
+
+@dataclass
+class Outcome:
+    """The image, unless every try failed, and why tries were thrown away."""
+
+    sample: Sample | None = None
+    rejected: Counter[str] = field(default_factory=Counter)
+
+
+class Generator:
+    """Learns from a dataset where, how large and in which direction each class occurs, and makes more."""
+
+    def __init__(
+        self, dataset: Dataset, method: str = "transplant", backgrounds: Sequence[Sample] = ()
+    ) -> None:
+        self.method = method_named(method)
+        real = [sample for sample in dataset if sample.labelled and sample.provenance is None]
+        donors = {
+            label: at_most([s for s in real if any(d.label == label for d in s.defects)], MOST_DONOR_IMAGES)
+            for label in dataset.classes
+        }
+        if not any(donors.values()):
+            raise FlawsmithError(
+                "there is no labelled defect to learn from", file=dataset.root, fix="Label a few"
+            )
+        # With no good images, the clean regions of the defective ones serve.
+        chosen = at_most(backgrounds or [sample for sample in real if sample.good] or real, MOST_BACKGROUNDS)
+        used = list(dict.fromkeys([*chosen, *(sample for found in donors.values() for sample in found)]))
+        largest = max(sample.width * sample.height for sample in used)
+        self._pixels = lru_cache(max(CACHED_PIXELS // largest, 2))(Sample.pixels)
+        self._surface = lru_cache(2 * len(used))(self._survey)
+        self.bits = max(used_bits(self._pixels(sample)) for sample in used)
+        self.backgrounds = [self._surface(sample) for sample in chosen]
+        self.exemplars: dict[str, list[Exemplar]] = defaultdict(list)
+        for label, samples in donors.items():
+            for sample in samples:
+                pixels, surface = self._pixels(sample), self._surface(sample)
+                own = (defect for defect in sample.defects if defect.label == label)
+                self.exemplars[label] += [
+                    lift(defect, surface, pixels, self._white(pixels)) for defect in own
+                ]
+        self.exemplars = {label: typical(found) for label, found in self.exemplars.items()}
+        self.classes = list(self.exemplars)
+        self._habits = {label: Habit.of(found) for label, found in self.exemplars.items()}
+        self._characters = np.array([surface.character for surface in self.backgrounds])
+        self._donor_characters = {
+            label: np.array([exemplar.surface.character for exemplar in found])
+            for label, found in self.exemplars.items()
+        }
+
+    def check_classes(self, labels: Iterable[str]) -> None:
+        if unknown := [label for label in labels if label not in self.exemplars]:
+            cause = f"there is no example of the class {unknown[0]}"
+            raise FlawsmithError(cause, fix=f"Choose from {', '.join(self.classes)}")
+
+    def generate(self, requests: Iterable[Request]) -> Iterator[Outcome]:
+        return map(self.make, requests)
+
+    def make(self, request: Request) -> Outcome:
+        self.check_classes([request.label])
+        rng, controls, outcome = np.random.default_rng(request.seed), request.controls, Outcome()
+        low, high = controls.per_image or (1, 1 if controls.mask is not None else 3)
+        wanted = int(rng.integers(low, high + 1))
+        needed = wanted if controls.per_image else 1
+        for _ in range(BACKGROUND_TRIES):
+            examples = self.exemplars[request.label]
+            exemplar = examples[rng.integers(len(examples))]
+            surface = self._choose_background(request, exemplar, rng)
+            frame = Frame(surface, self._pixels(surface.sample))
+            if reason := self._add(frame, exemplar, controls, rng):
+                outcome.rejected[reason] += 1
+                continue
+            for _ in range((wanted - 1) * (DEFECT_TRIES if controls.per_image else 1)):
+                if len(frame.added) == wanted:
+                    break
+                label = (
+                    self.classes[rng.integers(len(self.classes))] if controls.mix_classes else request.label
+                )
+                exemplar = self.exemplars[label][alike(self._donor_characters[label], surface.character, rng)]
+                if reason := self._add(frame, exemplar, controls, rng):
+                    outcome.rejected[reason] += 1
+            if len(frame.added) >= needed:
+                outcome.sample = frame.finish(request, self.method.name)
+                break
+        return outcome
+
+    def _white(self, pixels: Pixels) -> int:
+        return white_level(pixels.dtype, self.bits)
+
+    def _survey(self, sample: Sample) -> Surface:
+        pixels = self._pixels(sample)
+        return Surface.of(sample, pixels, self._white(pixels))
+
+    def _choose_background(self, request: Request, exemplar: Exemplar, rng: np.random.Generator) -> Surface:
+        surfaces, characters = self.backgrounds, self._characters
+        if request.background:
+            surfaces = [self._surface(request.background)]
+            characters = surfaces[0].character[None]
+        if (mask := request.controls.mask) is not None:
+            fitting = [
+                index for index, s in enumerate(surfaces) if (s.sample.height, s.sample.width) == mask.shape
+            ]
+            if not fitting:
+                raise FlawsmithError(
+                    f"the mask is {mask.shape[1]}×{mask.shape[0]}, and no background is",
+                    fix="Draw it at the size of a good image, or give a --background of its size",
+                )
+            surfaces, characters = [surfaces[index] for index in fitting], characters[fitting]
+        return surfaces[alike(characters, exemplar.surface.character, rng)]
+
+    def _add(
+        self, frame: "Frame", exemplar: Exemplar, controls: Controls, rng: np.random.Generator
+    ) -> str | None:
+        """Paint one defect into the frame, or say why not."""
+        if (plan := self._plan(frame, exemplar, controls, rng)) is None:
+            return "no fit"
+        shape, box = plan
+        height, width = frame.pixels.shape[:2]
+        rows, columns = window = window_of(grow(tuple(box), RIM, width, height))
+        top, left = rows.start - box[1] + RIM, columns.start - box[0] + RIM
+        crop = frame.pixels[window]
+        shape = shape.cut((slice(top, top + crop.shape[0]), slice(left, left + crop.shape[1])))
+        white, mask = self._white(crop), shape.alpha > 0
+        before = to_log(crop, white)
+        contrast = rng.uniform(*(controls.contrast or ((0.55, 1.35) if self.method.varied else (1, 1))))
+        painted = self.method.paint(shape, before, contrast, rng)
+        blended = from_log(before + (painted - before) * per_pixel(shape.alpha, before), white)
+        result = cv2.copyTo(
+            np.rint(blended.clip(0, white)).astype(crop.dtype), mask.view(np.uint8), crop.copy()
+        )
+        after = to_log(result, white)
+        if is_invisible(before, after, mask):
+            return "invisible"
+        if is_near_copy(after, exemplar):
+            return "near-copy"
+        x0, y0, x1, y1 = box.tolist()
+        own = mask[y0 - rows.start : y1 - rows.start, x0 - columns.start : x1 - columns.start]
+        frame.add(Defect(exemplar.label, (x0, y0, x1, y1), own), exemplar, window, result)
+        return None
+
+    def _plan(
+        self, frame: "Frame", exemplar: Exemplar, controls: Controls, rng: np.random.Generator
+    ) -> tuple[Shape, Floats] | None:
+        if controls.mask is not None:
+            drawn = Defect.from_mask(exemplar.label, controls.mask)
+            assert drawn.mask is not None
+            covered = (controls.mask[defect.window].any() for defect in frame.surface.sample.defects)
+            return None if any(covered) else (drawn_shape(exemplar, drawn.mask), np.array(drawn.box))
+        habit = self._habits[exemplar.label]
+        shape = draw_shape(exemplar, habit, frame.surface, controls, self.method.varied, rng)
+        if shape is None:
+            return None
+        box = place(shape, habit, frame.surface, frame.taken, controls.position, rng)
+        return None if box is None else (shape, box)
+
+
+class Frame:
+    """A background while defects are added to it."""
+
+    def __init__(self, surface: Surface, pixels: Pixels) -> None:
+        self.surface, self.pixels, self.taken = surface, pixels, surface.taken
+        self.added: list[Defect] = []
+        self.sources = [surface.sample]
+
+    def add(self, defect: Defect, exemplar: Exemplar, window: tuple[slice, slice], crop: Pixels) -> None:
+        if not self.added:
+            self.pixels = self.pixels.copy()
+        self.pixels[window] = crop
+        self.added.append(defect)
+        self.sources.append(exemplar.surface.sample)
+        self.taken = np.concatenate([self.taken, [defect.box]])
+
+    def finish(self, request: Request, method: str) -> Sample:
+        background = self.surface.sample
+        sources = {sample.name: sample.digest for sample in self.sources}
+        return Sample(
+            name=request.name,
+            source=self.pixels,
+            width=background.width,
+            height=background.height,
+            defects=(*background.defects, *self.added),
+            group=background.group,
+            provenance=Provenance(method, request.seed, sources, len(self.added)),
+        )
+
+
+def alike(characters: Floats, wanted: Floats, rng: np.random.Generator) -> int:
+    """A random index, likelier where the character is near the wanted one."""
+    distance = np.square((characters - wanted) / LIKENESS).sum(axis=1)
+    return int((rng.gumbel(size=len(distance)) - distance / 2).argmax())
+
+
+def at_most(samples: Sequence[Sample], count: int) -> list[Sample]:
+    kept = np.sort(random_stream("at most").permutation(len(samples))[:count])
+    return [samples[index] for index in kept]

@@ -1,0 +1,63 @@
+"""Where on a background a shape goes."""
+
+import numpy as np
+
+from flawsmith.core.geometry import Floats, box_overlaps
+from flawsmith.generators.exemplar import EDGE_REACH
+from flawsmith.generators.habit import Habit
+from flawsmith.generators.request import Position
+from flawsmith.generators.shapes import Shape
+from flawsmith.generators.surface import Surface
+
+CANDIDATES = 96
+LOOK_TOLERANCE = 0.04
+"""A place that is this much more unlike the exemplar's, in log brightness, is e times rarer."""
+MOST_UNLIKE = 0.8
+GRID = np.stack(np.meshgrid(*[np.linspace(0.1, 0.9, 4)] * 2), axis=2).reshape(-1, 2)
+
+
+def place(
+    shape: Shape,
+    habit: Habit,
+    surface: Surface,
+    taken: Floats,
+    position: Position | None,
+    rng: np.random.Generator,
+) -> Floats | None:
+    """The shape's box in the frame: on the part, clear of `taken`, in surroundings like its exemplar's."""
+    frame = np.array([surface.sample.width, surface.sample.height])
+    slack = frame - shape.size
+    if slack.min() < 0:
+        return None
+    if isinstance(position, tuple):
+        corners = np.multiply([position], frame) - shape.size / 2
+    else:
+        corners = along_edges(rng.random((CANDIDATES, 2)) * (slack + 1), shape, surface)
+    corners = np.minimum(np.maximum(corners, 0), slack).astype(int)
+    boxes = np.concatenate([corners, corners + shape.size], axis=1)
+
+    on_part = surface.at(surface.part, corners[:, None] + GRID * shape.size).mean(axis=1)
+    allowed = on_part > (0.99 if np.isnan(shape.gaps).all() else 0.7)
+    if len(taken):
+        allowed &= ~box_overlaps(boxes, taken).any(axis=1)
+    if position == "interior":
+        allowed &= [surface.gaps(box).min() > EDGE_REACH for box in boxes]
+    unlikeness = np.abs(surface.surroundings(corners, shape.size) - shape.surroundings).mean(axis=1)
+    if position is None:
+        allowed &= unlikeness < MOST_UNLIKE
+    if not allowed.any():
+        return None
+    preference = rng.gumbel(size=len(boxes)) - unlikeness / LOOK_TOLERANCE
+    if position is None and np.isnan(shape.gaps).all():
+        preference -= habit.strangeness((corners + shape.size / 2) / frame)
+    return boxes[np.where(allowed, preference, -np.inf).argmax()]
+
+
+def along_edges(corners: Floats, shape: Shape, surface: Surface) -> Floats:
+    """The corners moved so that the shape meets the edges that its exemplar met."""
+    sides = np.flatnonzero(~np.isnan(shape.gaps))[::-1].tolist()
+    for side in sides * min(len(sides), 2):  # twice for a corner, where each move changes the other
+        axis, other = side % 2, 1 - side % 2
+        end = surface.edge(side, corners[:, other] + shape.size[other] / 2)
+        corners[:, axis] = end + shape.gaps[side] if side < 2 else end - shape.gaps[side] - shape.size[axis]
+    return corners

@@ -1,0 +1,39 @@
+import json
+
+import pytest
+
+from flawsmith.core.dataset import Dataset
+from flawsmith.generators.steel import FLAWS, render_steel
+
+
+@pytest.fixture(scope="session")
+def steel():
+    """Three rendered images of each class, and nine good ones."""
+    labels = [*FLAWS] * 3 + [None] * 9
+    return Dataset(
+        tuple(render_steel(f"{n:02d}.png", label, 0) for n, label in enumerate(labels)), tuple(FLAWS)
+    )
+
+
+@pytest.fixture(scope="session")
+def tiny_backbone(tmp_path_factory):
+    """A folder with a very small, untrained ConvNeXt, so that tests need no download."""
+    import safetensors.torch
+    import timm
+    import torch
+
+    folder = tmp_path_factory.mktemp("backbone")
+    torch.manual_seed(0)
+    model = timm.create_model("test_convnext")
+    safetensors.torch.save_file(model.state_dict(), folder / "model.safetensors")
+    config = {"architecture": "test_convnext", "pretrained_cfg": {"num_classes": 1000}}
+    (folder / "config.json").write_text(json.dumps(config))
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def brief(tiny_backbone):
+    """Training that goes through the motions."""
+    from flawsmith.inspector.settings import Training
+
+    return Training(steps=3, backbone=tiny_backbone)

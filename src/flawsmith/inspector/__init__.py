@@ -1,0 +1,1 @@
+"""The detector and segmenter: its training, its threshold and its answers."""

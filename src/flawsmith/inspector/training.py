@@ -1,0 +1,139 @@
+"""Training inspectors that differ in nothing but their synthetic images."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+from flawsmith.core.dataset import Dataset, Sample
+from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.progress import track
+from flawsmith.core.seeds import derive_seed, random_stream
+from flawsmith.inspector.calibration import LOWEST_FOR_BOXES, LOWEST_FOR_MASKS, calibrate, set_aside
+from flawsmith.inspector.crops import Crops
+from flawsmith.inspector.losses import box_loss, mask_loss
+from flawsmith.inspector.model import Inspector, Manifest
+from flawsmith.inspector.network import Network
+from flawsmith.inspector.settings import Training
+from flawsmith.inspector.view import View
+from flawsmith.nets.backbone import best_device, pretrained_backbone
+from flawsmith.nets.training import optimise
+
+BACKBONE_RATE, HEAD_RATE = 4e-4, 3e-3
+MOST_CLASSES = 250
+
+
+class Trainer:
+    """Settles all that the real images decide, so that a mistake shows before any long work."""
+
+    def __init__(self, dataset: Dataset, settings: Training, seed: int) -> None:
+        self.settings, self.seed = settings, seed
+        labelled = dataset.with_samples(s for s in dataset if s.labelled and s.provenance is None)
+        self.dataset, self.held_out = set_aside(labelled)
+        self.outlined, self.boxed = classes_by_label_kind(self.dataset)
+        self.view = View.fit(labelled, self.outlined)
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(derive_seed("network", seed))
+            backbone, self.architecture = pretrained_backbone(settings.backbone)
+            self.start = Network(backbone, len(self.outlined), len(self.boxed))
+
+    def usable(self, synthetic: Sequence[Sample]) -> list[Sample]:
+        """Those that hold no pixel of an image that sets the threshold."""
+        unknown = {defect.label for sample in synthetic for defect in sample.defects} - {
+            *self.outlined,
+            *self.boxed,
+        }
+        if unknown:
+            raise FlawsmithError(
+                f"the synthetic images show {', '.join(sorted(unknown))}, which no real training image does",
+                fix="Generate them from the same data and split",
+            )
+        held = {sample.digest for sample in self.held_out}
+        return [sample for sample in synthetic if held.isdisjoint(sample.origins)]
+
+    def train(self, *arms: Sequence[Sample]) -> list[Inspector]:
+        """An inspector for each set of synthetic images, trained side by side. No images give the control."""
+        crops = [Crops(self.dataset.samples, self.view, self.outlined, self.boxed) for _ in arms]
+        arms = tuple(source.add_synthetic(self.usable(arm)) for source, arm in zip(crops, arms, strict=True))
+        networks = [copy.deepcopy(self.start).to(best_device()) for _ in arms]
+        loops = [self._steps(*pair) for pair in zip(networks, crops, strict=True)]
+        with cores_shared_among(len(arms)) as pool:
+            for _ in track(range(self.settings.steps), "Training", self.settings.steps):
+                list(pool.map(next, loops))
+        return [
+            self._calibrated(network.eval(), synthetic)
+            for network, synthetic in zip(networks, arms, strict=True)
+        ]
+
+    def _steps(self, network: Network, crops: Crops) -> Iterator[float]:
+        def loss_at(step: int) -> Tensor:
+            batch = crops.batch(random_stream("batch", self.seed, step))
+            images, labels, boxes = (torch.from_numpy(array).to(best_device()) for array in batch)
+            maps = network(images.permute(0, 3, 1, 2))
+            losses = [
+                loss(outputs, truth)
+                for loss, outputs, truth in ((mask_loss, maps.masks, labels), (box_loss, maps.boxes, boxes))
+                if outputs is not None
+            ]
+            return torch.stack(losses).sum()
+
+        tuned = [parameter for parameter in network.backbone.parameters() if parameter.requires_grad]
+        new = [
+            parameter for name, parameter in network.named_parameters() if not name.startswith("backbone.")
+        ]
+        groups = [{"params": tuned, "lr": BACKBONE_RATE}, {"params": new, "lr": HEAD_RATE}]
+        yield from optimise(groups, loss_at, self.settings.steps)
+
+    def _calibrated(self, network: Network, synthetic: Sequence[Sample]) -> Inspector:
+        lowest = LOWEST_FOR_MASKS if self.outlined else LOWEST_FOR_BOXES
+        everything = [*self.dataset, *self.held_out, *synthetic]
+        manifest = Manifest(
+            architecture=self.architecture,
+            outlined=self.outlined,
+            boxed=self.boxed,
+            view=self.view,
+            calibration=calibrate([], self.settings.false_alarms, lowest),
+            steps=self.settings.steps,
+            seed=self.seed,
+            synthetic_images=len(synthetic),
+            seen=sorted({digest for sample in everything for digest in sample.origins}),
+        )
+        answers = [Inspector(manifest, network).inspect(sample.pixels()) for sample in self.held_out]
+        scores = [answer.score for answer in answers if answer.verdict != "cannot_inspect"]
+        calibration = calibrate(scores, self.settings.false_alarms, lowest)
+        return Inspector(manifest.model_copy(update={"calibration": calibration}), network)
+
+
+def classes_by_label_kind(dataset: Dataset) -> tuple[list[str], list[str]]:
+    """The classes that are mostly labelled with masks, and those mostly with boxes."""
+    masks = {
+        label: [d.mask is not None for s in dataset for d in s.defects if d.label == label]
+        for label in dataset.classes
+    }
+    shares = {label: sum(found) / len(found) for label, found in masks.items() if found}
+    if not shares:
+        raise FlawsmithError(
+            "no training image has a labelled defect", file=dataset.root, fix="Label a few of each class"
+        )
+    if len(shares) > MOST_CLASSES:
+        raise FlawsmithError(
+            f"there are {len(shares)} classes", file=dataset.root, fix=f"Keep to {MOST_CLASSES}"
+        )
+    return [label for label in shares if shares[label] >= 0.5], [
+        label for label in shares if shares[label] < 0.5
+    ]
+
+
+@contextmanager
+def cores_shared_among(workers: int) -> Iterator[ThreadPoolExecutor]:
+    """Small networks use cores better side by side than one after the other."""
+    threads = torch.get_num_threads()
+    share = max(threads // workers, 1)
+    try:
+        with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(share,)) as pool:
+            yield pool
+    finally:
+        torch.set_num_threads(threads)

@@ -1,0 +1,140 @@
+"""How a model sees a frame: one fixed mapping, recorded with the model, for training and for the line."""
+
+from collections.abc import Collection
+from typing import NamedTuple, Self
+
+import cv2
+import numpy as np
+from pydantic import BaseModel, Field
+
+from flawsmith.core.dataset import Dataset, Defect
+from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.geometry import Floats
+from flawsmith.core.images import Pixels
+from flawsmith.core.intensity import as_colour, as_grey, to_log, used_bits, white_level
+
+LIGHT_CELL = 16
+LIGHT_SIGMA_CELLS = 3
+LIGHT_REMOVED = 0.7
+"""Most of the lighting is divided out. The rest tells a dark defect that fills the view from bright steel."""
+GAIN = 4.0
+EDGE_FADE = 24
+LARGEST_DEFECT = 160
+THINNEST_DEFECT = 6
+SMALLEST_FRAME = 16
+EXPOSURE_LATITUDE = 5
+"""A frame this many times darker or more burnt out than any in training is not inspected."""
+
+
+class Exposure(NamedTuple):
+    peak: float
+    """The value that 99% of the pixels stay under."""
+    chroma: float
+    values: Floats
+
+    @classmethod
+    def of(cls, pixels: Pixels) -> Self:
+        step = max(round(np.sqrt(pixels.shape[0] * pixels.shape[1]) / 100), 1)
+        values = pixels[::step, ::step]
+        chroma = float(np.ptp(values, axis=2).mean()) if values.ndim == 3 else 0
+        return cls(float(np.quantile(values, 0.99)), chroma, values)
+
+    @property
+    def coloured(self) -> bool:
+        return self.chroma > 0.03 * self.peak
+
+    def unburnt(self, white: int) -> float:
+        return float(np.mean(self.values < 0.98 * white))
+
+
+class View(BaseModel, frozen=True):
+    bits: int = Field(ge=8, le=16)
+    """The depth that the training images really use: 12 for 12-bit data in 16-bit files."""
+    dtypes: list[str]
+    colour: bool
+    grey: bool
+    """Whether it was trained on colour images, on grey ones, or both."""
+    scale: float = Field(gt=0, le=1)
+    """The same in x and y, and for every frame."""
+    dimmest: float
+    least_unburnt: float
+    """The extremes of exposure in training, as shares of white and of the frame."""
+
+    @classmethod
+    def fit(cls, dataset: Dataset, outlined: Collection[str]) -> Self:
+        bits, exposures = 8, []
+        for sample in dataset:
+            pixels = sample.pixels()
+            bits = max(bits, used_bits(pixels))
+            exposure = Exposure.of(pixels)
+            exposures.append(exposure._replace(values=exposure.values.copy()))  # so that the frame is let go
+        whites = [white_level(exposure.values.dtype, bits) for exposure in exposures]
+        defects = [defect for sample in dataset for defect in sample.defects]
+        # Shrink until the large defects fit the network's field of view, unless the thin ones would vanish.
+        large_fit = LARGEST_DEFECT / np.quantile(
+            [max(d.box[2] - d.box[0], d.box[3] - d.box[1]) for d in defects], 0.9
+        )
+        thin_survive = THINNEST_DEFECT / np.quantile(
+            [thickness(d, d.label in outlined) for d in defects], 0.1
+        )
+        return cls(
+            bits=bits,
+            dtypes=sorted({exposure.values.dtype.name for exposure in exposures}),
+            colour=any(exposure.coloured for exposure in exposures),
+            grey=not all(exposure.coloured for exposure in exposures),
+            scale=round(min(1.0, max(large_fit, thin_survive, 0.01)), 2),
+            dimmest=min(exposure.peak / white for exposure, white in zip(exposures, whites, strict=True)),
+            least_unburnt=min(
+                exposure.unburnt(white) for exposure, white in zip(exposures, whites, strict=True)
+            ),
+        )
+
+    def check(self, pixels: Pixels) -> None:
+        """Refuses a frame that would look flawless only because nothing can be seen in it."""
+        if pixels.shape[2:] not in ((), (3,)) or pixels.ndim < 2 or min(pixels.shape[:2]) < SMALLEST_FRAME:
+            raise FlawsmithError(f"its shape is {pixels.shape}, not that of a grey or RGB frame")
+        if pixels.dtype.name not in self.dtypes:
+            raise FlawsmithError(
+                f"its pixels are {pixels.dtype.name}, and the model was trained on {self.dtypes[0]}"
+            )
+        exposure, white = Exposure.of(pixels), white_level(pixels.dtype, self.bits)
+        if exposure.peak / white <= self.dimmest / EXPOSURE_LATITUDE:
+            raise FlawsmithError("it is black, or far darker than any training image")
+        if exposure.unburnt(white) <= self.least_unburnt / EXPOSURE_LATITUDE:
+            raise FlawsmithError("it is saturated")
+        if (pixels.ndim == 2 and not self.grey) or (
+            exposure.chroma > 0.1 * exposure.peak and not self.colour
+        ):
+            raise FlawsmithError(
+                f"the model was trained on {'colour' if self.colour else 'grey'} images only"
+            )
+        if (exposure.values == pixels[0, 0]).all() and (pixels == pixels[0, 0]).all():
+            raise FlawsmithError("all its pixels are the same")
+
+    def prepare(self, pixels: Pixels) -> Floats:
+        """Log intensity relative to the local light, and a last channel of nearness to the border."""
+        white = white_level(pixels.dtype, self.bits)
+        pixels = as_colour(pixels) if self.colour else as_grey(pixels)
+        height, width = (max(round(length * self.scale), 1) for length in pixels.shape[:2])
+        signal = to_log(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA), white)
+        cells = -(-width // LIGHT_CELL), -(-height // LIGHT_CELL)
+        light = cv2.GaussianBlur(
+            cv2.resize(signal, cells, interpolation=cv2.INTER_AREA), (0, 0), LIGHT_SIGMA_CELLS
+        )
+        signal -= cv2.resize(
+            (light - np.float32(np.log(0.5))) * LIGHT_REMOVED + np.float32(np.log(0.5)), (width, height)
+        )
+        signal *= GAIN
+        # Without this channel, the border of a crop or a tile would pass for the frame's.
+        return cv2.merge([signal, np.maximum(end_nearness(width), end_nearness(height)[:, None])])
+
+
+def end_nearness(length: int) -> Floats:
+    steps = np.arange(length, dtype=np.float32)
+    return np.maximum(1 - np.minimum(steps, steps[::-1]) / (2 * EDGE_FADE), 0) ** 2
+
+
+def thickness(defect: Defect, by_mask: bool) -> float:
+    """For a mask, its area over its length; else its box's shorter side."""
+    short, long = sorted([defect.box[2] - defect.box[0], defect.box[3] - defect.box[1]])
+    return float(defect.mask.sum() / long) if by_mask and defect.mask is not None else short

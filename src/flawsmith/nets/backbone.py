@@ -1,0 +1,51 @@
+"""Pretrained feature extractors, by hub name or from a folder."""
+
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+
+from flawsmith.core.errors import FlawsmithError
+
+STRIDES = (4, 8, 16)
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def empty_backbone(architecture: str) -> Any:
+    """A timm network, cut to return a map for each of `STRIDES`. Its weights are still to be loaded."""
+    if not timm.is_model(architecture):
+        raise ValueError(f"timm has no architecture named {architecture}")
+    with torch.device("meta"):
+        outline: Any = timm.create_model(architecture, features_only=True)
+    strides = outline.feature_info.reduction()
+    if not set(STRIDES) <= set(strides):
+        raise ValueError(f"{architecture} has no feature maps at strides 4, 8 and 16")
+    return timm.create_model(
+        architecture, features_only=True, out_indices=[strides.index(s) for s in STRIDES]
+    )
+
+
+def pretrained_backbone(name: str) -> tuple[Any, str]:
+    """The backbone, with its first stage frozen, and the name of its architecture."""
+    try:
+        source = f"local-dir:{name}" if Path(name).is_dir() else name
+        whole: Any = timm.create_model(source, pretrained=True, features_only=True)
+        architecture = whole.pretrained_cfg["architecture"]
+        backbone, weights = empty_backbone(architecture), whole.state_dict()
+        backbone.load_state_dict({key: weights[key] for key in backbone.state_dict()})
+    except Exception as error:  # timm, the hub's client and safetensors each raise their own kinds
+        raise FlawsmithError(
+            f"cannot use the pretrained weights {name} ({str(error).splitlines()[0].rstrip('.')})",
+            fix="Go online once, or give --backbone a folder with a convolutional timm model's config.json "
+            "and model.safetensors",
+        ) from error
+    # The first stage holds edge filters that need no tuning, and costs the most to tune.
+    backbone.eval()(torch.zeros(1, 3, 32, 32))[0].sum().backward()
+    for parameter in backbone.parameters():
+        parameter.requires_grad_(parameter.grad is None)
+        parameter.grad = None
+    return backbone.train(), architecture

@@ -1,0 +1,99 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from flawsmith.core.dataset import Dataset, Defect, Sample
+from flawsmith.inspector import crops
+from flawsmith.inspector.calibration import calibrate, set_aside
+from flawsmith.inspector.decoding import boxed_findings, outlined_findings
+from flawsmith.inspector.network import Network
+from flawsmith.inspector.tiling import frame_maps
+from flawsmith.inspector.view import View
+from flawsmith.nets.backbone import pretrained_backbone
+
+
+def test_the_threshold_keeps_the_budget_on_new_good_frames():
+    rng = np.random.default_rng(0)
+    thresholds = np.array([calibrate(rng.random(39).tolist(), 0.05, 0.5).threshold for _ in range(2000)])
+    assert (1 - thresholds).mean() == pytest.approx(0.05, abs=0.004)
+
+
+def test_too_few_good_images_are_owned_up_to():
+    assert calibrate([0.9] * 19, 0.05, 0.5).caveat is None
+    assert "10% at best" in calibrate([0.9] * 9, 0.05, 0.5).caveat
+    assert "promises no false-alarm rate" in calibrate([], 0.05, 0.5).caveat
+
+
+def test_good_images_are_set_aside_by_whole_groups_that_show_no_defect(steel):
+    groups = ["defective"] * 15 + ["a", "a", "a", "b", "b", "b"]
+    dataset = steel.with_samples(replace(s, group=group) for s, group in zip(steel, groups, strict=True))
+    rest, held = set_aside(dataset)
+    assert [sample.group for sample in held] in (["a"] * 3, ["b"] * 3)
+    assert len(rest) == len(dataset) - 3
+    assert held[0].group not in {sample.group for sample in rest}
+
+
+@pytest.mark.parametrize("shape", [(50, 1500), (700, 530)])
+def test_tiles_give_the_maps_of_the_whole_frame(tiny_backbone, shape):
+    network = Network(pretrained_backbone(tiny_backbone)[0], 2, 1).eval()
+    image = np.random.default_rng(0).standard_normal((*shape, 2), dtype=np.float32)
+    whole, tiled = frame_maps(network, image, tile=2048), frame_maps(network, image, tile=512)
+    assert whole.masks.shape == (3, shape[0] // 2, shape[1] // 2)
+    torch.testing.assert_close(tiled, whole, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("scale", [1, 0.5])
+def test_outlines_come_back_in_the_frames_own_pixels(scale):
+    logits = torch.zeros(3, 40, 60)
+    logits[1:] = -8
+    logits[2, 10:20, 30:45] = 8
+    (finding,) = outlined_findings(logits, ["a", "b"], scale, round(120 / scale), round(80 / scale))
+    assert (finding.label, finding.box) == ("b", tuple(np.divide((60, 20, 90, 40), scale)))
+    assert finding.mask.mean() > 0.98
+    assert finding.score > 0.9
+
+
+def test_cells_that_agree_give_one_box():
+    box_map = torch.full((6, 10, 10), -9.0)
+    box_map[:4] = 1
+    for row, column in ((4, 4), (4, 5), (5, 5)):
+        x, y = 8 * column + 4, 8 * row + 4
+        box_map[:, row, column] = torch.tensor([x - 10, y - 20, 70 - x, 60 - y, -9, 2])
+    (finding,) = boxed_findings(box_map, ["a", "b"], 0.5, 160, 160)
+    assert (finding.label, finding.box) == ("b", (20, 40, 140, 120))
+
+
+def marked(width, height, dtype=np.uint8, level=200):
+    pixels = np.full((height, width), level, dtype)
+    pixels[30:50, 60:100] = level // 5
+    defect = Defect.from_mask("a", pixels < level)
+    return Dataset((Sample("marked", pixels, width, height, (defect,)),), ("a",))
+
+
+@pytest.mark.parametrize("kept_values", [crops.REAL_VALUES, 1])
+def test_labels_follow_their_pixels_through_the_augmentation(monkeypatch, kept_values):
+    monkeypatch.setattr(crops, "REAL_VALUES", kept_values)
+    dataset = marked(900, 100)
+    view, rng = View.fit(dataset, ["a"]), np.random.default_rng(0)
+    batch = crops.Crops(dataset.samples, view, ["a"], []).batch(rng)
+    dark = batch.images[..., 0] < -1.5
+    assert (dark & (batch.labels == 1)).sum() > 0.85 * (dark | (batch.labels == 1)).sum() > 1000
+
+    batch = crops.Crops(dataset.samples, view, [], ["a"]).batch(rng)
+    shown = [(image, boxes[0]) for image, boxes in zip(batch.images, batch.boxes, strict=True) if boxes.any()]
+    assert len(shown) > 3
+    for image, box in shown:
+        assert box[:4] == pytest.approx(Defect.from_mask("a", image[..., 0] < -1.5).box, abs=2)
+
+
+def test_one_mapping_serves_every_frame():
+    eight, twelve = marked(200, 100), marked(200, 100, np.uint16, 3212)
+    view = View.fit(twelve, ["a"])
+    frame = twelve.samples[0].pixels()
+    assert view.bits == 12
+    assert view.prepare(frame) == pytest.approx(
+        View.fit(eight, ["a"]).prepare(eight.samples[0].pixels()), abs=0.02
+    )
+    assert (view.prepare(frame // 2)[..., 0] < view.prepare(frame)[..., 0]).all()

@@ -1,0 +1,52 @@
+"""From a few labelled surface defects to a proven inspector, by way of synthetic ones."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from flawsmith.core.dataset import Dataset as Dataset
+    from flawsmith.core.dataset import Defect as Defect
+    from flawsmith.core.dataset import Sample as Sample
+    from flawsmith.core.errors import FlawsmithError as FlawsmithError
+    from flawsmith.data import load_dataset as load_dataset
+    from flawsmith.generators.generator import Generator as Generator
+    from flawsmith.generators.request import Controls as Controls
+    from flawsmith.generators.request import Request as Request
+    from flawsmith.inspector.model import Inspector as Inspector
+    from flawsmith.inspector.settings import Training as Training
+    from flawsmith.workflows.checking import check as check
+    from flawsmith.workflows.demonstration import demo as demo
+    from flawsmith.workflows.generation import generate as generate
+    from flawsmith.workflows.generation import methods as methods
+    from flawsmith.workflows.main_job import run as run
+    from flawsmith.workflows.steps import evaluate as evaluate
+    from flawsmith.workflows.steps import inspect as inspect
+    from flawsmith.workflows.steps import train as train
+
+_HOMES = {
+    "core.dataset": ["Dataset", "Defect", "Sample"],
+    "core.errors": ["FlawsmithError"],
+    "data": ["load_dataset"],
+    "generators.generator": ["Generator"],
+    "generators.request": ["Controls", "Request"],
+    "inspector.model": ["Inspector"],
+    "inspector.settings": ["Training"],
+    "workflows.checking": ["check"],
+    "workflows.demonstration": ["demo"],
+    "workflows.generation": ["generate", "methods"],
+    "workflows.main_job": ["run"],
+    "workflows.steps": ["evaluate", "inspect", "train"],
+}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(name for names in _HOMES.values() for name in names)
+
+    def __getattr__(name: str) -> Any:
+        """Imports on first use, so that `--help` and `check` do not wait for torch."""
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

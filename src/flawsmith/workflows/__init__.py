@@ -1,0 +1,1 @@
+"""The verbs: each command is one function here."""

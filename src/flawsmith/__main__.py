@@ -1,0 +1,3 @@
+from flawsmith.app.cli import main
+
+main()

@@ -1,0 +1,74 @@
+"""The options that commands share, and the reading of typed values."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from flawsmith.core.errors import FlawsmithError
+
+if TYPE_CHECKING:
+    from flawsmith.core.geometry import Mask
+    from flawsmith.generators.request import Position, Range
+
+Data = Annotated[
+    Path, Argument(metavar="DATA", help="A dataset: YOLO, COCO, VOC, LabelMe or images with masks.")
+]
+Model = Annotated[Path, Argument(metavar="MODEL", help="An inspector's folder, such as a run's model/.")]
+Out = Annotated[Path, Option("--out", "-o", help="A new or empty folder, or that of the same job.")]
+Split = Annotated[Path | None, Option(help="A CSV file of image,split with train, test or unlabelled.")]
+Groups = Annotated[
+    Path | None, Option(help="A CSV file of image,group that says which images show one part.")
+]
+UnlabelledIsGood = Annotated[
+    bool, Option("--unlabelled-is-good", help="Images without labels show no defects.")
+]
+Method = Annotated[str, Option(help="The generator; see `flawsmith methods`.")]
+Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+Steps = Annotated[int, Option(help="Training steps.")]
+FalseAlarms = Annotated[float, Option(help="The share of good frames that may be rejected.")]
+Backbone = Annotated[str, Option(help="Pretrained weights: a timm name or a folder.")]
+Json = Annotated[bool, Option("--json", help="Print nothing but JSON on stdout.")]
+
+NUMBER = r"\s*([+-]?(?:\d+\.?\d*|\.\d+))\s*"
+
+
+def read_range(option: str, text: str | None) -> "Range | None":
+    if text is None:
+        return None
+    if not (found := re.fullmatch(f"{NUMBER}(?:[-–:]{NUMBER})?", text)):
+        raise FlawsmithError(f"{option} is '{text}'", fix="Give a number such as 1.5, or a range such as 1:3")
+    return float(found[1]), float(found[2] or found[1])
+
+
+def read_count(text: str | None) -> tuple[int, int] | None:
+    if (found := read_range("--per-image", text)) is None:
+        return None
+    if not all(end.is_integer() for end in found):
+        raise FlawsmithError(f"--per-image is '{text}'", fix="Give whole numbers")
+    return int(found[0]), int(found[1])
+
+
+def read_position(text: str | None) -> "Position | None":
+    match text and text.strip().lower():
+        case None:
+            return None
+        case "edge":
+            return "edge"
+        case "interior":
+            return "interior"
+        case point if found := re.fullmatch(f"{NUMBER},{NUMBER}", point):
+            return float(found[1]), float(found[2])
+    raise FlawsmithError(f"--position is '{text}'", fix="Give edge, interior, or a point such as 0.5,0.25")
+
+
+def read_mask(path: Path | None) -> "Mask | None":
+    """White on black, at any depth; 0 and 1 will do."""
+    from flawsmith.core.images import read_image
+
+    if path is None:
+        return None
+    pixels = read_image(path)
+    brightness = pixels if pixels.ndim == 2 else pixels.max(axis=2)
+    return brightness > brightness.max() / 2

@@ -1,0 +1,111 @@
+"""Results as a person reads them in a terminal."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+if TYPE_CHECKING:
+    from flawsmith.data import Audit, Spread
+    from flawsmith.inspector.model import Inspection
+    from flawsmith.metrics.bootstrap import Estimate
+    from flawsmith.workflows.generation import Generation
+    from flawsmith.workflows.report.measures import Measure
+    from flawsmith.workflows.report.summary import Report
+    from flawsmith.workflows.steps import Evaluation
+
+console = Console(markup=False, highlight=False, emoji=False)
+
+
+def say(text: str, style: str | None = None) -> None:
+    console.print(text, style=style, soft_wrap=True)
+
+
+def print_table(header: list[str], rows: list[list[str]]) -> None:
+    table = Table(*header, box=box.SIMPLE_HEAD)
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows:
+        table.add_row(*row)
+    console.print(table)
+
+
+def print_audit(audit: "Audit") -> None:
+    def span(spread: "Spread") -> str:
+        return str(spread.min) if spread.min == spread.max else f"{spread.min}–{spread.max}"
+
+    depths = " and ".join(f"{depth}-bit" for depth in audit.depths)
+    channels = " and ".join("grey" if count == 1 else "colour" for count in audit.channels)
+    say(
+        f"{audit.images} images ({audit.format}): {audit.good} good, "
+        f"{audit.unlabelled} unlabelled, {audit.groups} groups"
+    )
+    say(f"{span(audit.width)} × {span(audit.height)} pixels, {depths}, {channels}")
+    if audit.classes:
+        rows = [
+            [
+                name,
+                *map(str, (c.images, c.groups, c.defects, c.with_masks)),
+                f"{span(c.size)}, median {c.size.median}",
+            ]
+            for name, c in audit.classes.items()
+        ]
+        print_table(["Class", "Images", "Groups", "Defects", "Masks", "Size in pixels"], rows)
+    for note in audit.notes:
+        say(f"Note: {note}")
+    for problem in audit.problems:
+        say(f"Problem: {problem}", "yellow")
+    if not audit.problems:
+        say("No problems found.", "green")
+
+
+def print_generation(generation: "Generation", out: Path) -> None:
+    print_table(["Class", "Images"], [[label, str(count)] for label, count in generation.images.items()])
+    rejected = ", ".join(f"{count} {reason}" for reason, count in generation.rejected.items()) or "none"
+    say(
+        f"{generation.defects} defects made. Tries thrown away: {rejected}.\n"
+        f"Labels: {out / 'annotations.json'}"
+    )
+
+
+def with_interval(measure: "Measure", estimate: "Estimate | None") -> str:
+    if estimate is None:
+        return "not measured"
+    return f"{measure.show(estimate.value)} ({measure.show(estimate.low)} to {measure.show(estimate.high)})"
+
+
+def print_evaluation(evaluation: "Evaluation") -> None:
+    from flawsmith.workflows.report.measures import MEASURES
+
+    say(f"{evaluation.images} images in {evaluation.groups} groups; threshold {evaluation.threshold:.3f}")
+    overall = [[m.title, with_interval(m, getattr(evaluation.overall, key))] for key, m in MEASURES.items()]
+    print_table(["All classes", "Figure (95% interval)"], overall)
+    keys = ["recall", "false_alarms", "iou", "map50"]
+    rows = [
+        [
+            label,
+            *(MEASURES[key].show(found.value) if (found := getattr(figures, key)) else "–" for key in keys),
+        ]
+        for label, figures in evaluation.classes.items()
+    ]
+    print_table(["Class", *(MEASURES[key].title for key in keys)], rows)
+
+
+def print_report(report: "Report", out: Path) -> None:
+    from flawsmith.workflows.report.measures import MEASURES
+
+    arms = report.control.overall, report.with_synthetic.overall
+    rows = [[m.title, *(with_interval(m, getattr(arm, key)) for arm in arms)] for key, m in MEASURES.items()]
+    print_table(["", "Real only", "With synthetic"], rows)
+    say(f"{report.verdict.outcome.capitalize()}. {report.verdict.explanation}", "bold")
+    say(f"Report: {out / 'report.html'}\nModel:  {out / 'model'}")
+
+
+def print_inspection(inspection: "Inspection") -> None:
+    details = inspection.reason or ", ".join(
+        f"{defect.label} {defect.score:.2f}" for defect in inspection.defects
+    )
+    style = {"ok": None, "defect": "red", "cannot_inspect": "yellow"}[inspection.verdict]
+    say(f"{inspection.verdict:<14}  {inspection.image}  {details}".rstrip(), style)

@@ -1,0 +1,148 @@
+"""`generate` and `methods`."""
+
+import os
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from flawsmith.core.dataset import Dataset, Sample
+from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.images import image_size, is_image
+from flawsmith.core.outputs import output_folder
+from flawsmith.core.progress import track
+from flawsmith.core.seeds import derive_seed
+from flawsmith.data import write_coco, write_sample
+from flawsmith.generators.generator import Generator
+from flawsmith.generators.methods import METHODS, method_named
+from flawsmith.generators.request import Controls, Request
+from flawsmith.workflows.inputs import Data, Location, described, open_data, open_side, optional_path, warn
+
+MOST_PER_CLASS = 1_000_000
+HOPELESS_AFTER = 20
+"""A class is given up when this many requests in a row have failed."""
+
+
+class Generation(BaseModel):
+    method: str
+    images: dict[str, int]
+    """How many images were made for each class."""
+    defects: int
+    rejected: dict[str, int]
+    """How many tries were thrown away, by reason."""
+    problems: list[str]
+
+
+def methods() -> list[dict[str, str]]:
+    """Every generator, and what it needs."""
+    return [{"name": method.name, "needs": method.needs, "summary": method.summary} for method in METHODS]
+
+
+def generate(
+    data: Data,
+    out: Location,
+    per_class: int = 100,
+    *,
+    method: str = "transplant",
+    seed: int = 0,
+    classes: Sequence[str] = (),
+    controls: Controls | None = None,
+    background: Data | None = None,
+    split: Location | None = None,
+    groups: Location | None = None,
+    unlabelled_is_good: bool = False,
+) -> Generation:
+    """Writes labelled synthetic images and `annotations.json` into `out`.
+
+    `background` is an image, a folder or a dataset to paint on; its labels are kept, and an image without
+    any is taken to be clean. With `split`, only the training images are used.
+    """
+    check_count(per_class)
+    method_named(method)
+    controls = controls or Controls()
+    with output_folder(
+        Path(out), command="generate", data=described(data), split=optional_path(split), per_class=per_class,
+        method=method, seed=seed, classes=list(classes), controls=controls, background=described(background),
+        mask=None if controls.mask is None else derive_seed(controls.mask.tobytes().hex()),
+    ) as folder:  # fmt: skip
+        dataset = open_side(data, "train", split, groups, unlabelled_is_good)
+        generator = Generator(dataset, method, () if background is None else open_backgrounds(background))
+        samples, summary = write_synthetic(
+            generator, folder, classes or generator.classes, per_class, controls, seed
+        )
+        if not samples:
+            raise FlawsmithError(
+                " ".join(summary.problems).rstrip("."), fix="Loosen the controls, or add good images"
+            )
+    warn(summary.problems)
+    return summary
+
+
+def check_count(per_class: int) -> None:
+    if not 1 <= per_class <= MOST_PER_CLASS:
+        raise FlawsmithError(
+            f"{per_class} images per class were asked for", fix=f"Give 1 to {MOST_PER_CLASS:,}"
+        )
+
+
+def open_backgrounds(background: Data) -> list[Sample]:
+    if not isinstance(background, Dataset) and is_image(path := Path(background)):
+        return [Sample(path.name, path, *image_size(path))]
+    return list(open_data(background, unlabelled_is_good=True))
+
+
+def write_synthetic(
+    generator: Generator, folder: Path, classes: Sequence[str], per_class: int, controls: Controls, seed: int
+) -> tuple[list[Sample], Generation]:
+    """The samples as written, which read their pixels from `folder`."""
+    classes = list(dict.fromkeys(classes))
+    generator.check_classes(classes)
+    summary = Generation(method=generator.method.name, images={}, defects=0, rejected={}, problems=[])
+    made = (
+        sample
+        for label in classes
+        for sample in of_class(generator, label, per_class, controls, seed, summary)
+    )
+    samples = list(track(written(made, folder), "Generating", per_class * len(classes)))
+    labels = dict.fromkeys(
+        [*generator.classes, *(defect.label for sample in samples for defect in sample.defects)]
+    )
+    write_coco(folder, samples, list(labels))
+    return samples, summary
+
+
+def of_class(
+    generator: Generator, label: str, count: int, controls: Controls, seed: int, summary: Generation
+) -> Iterator[Sample]:
+    """`count` images if they can be had, tallied in the summary."""
+    rejected: Counter[str] = Counter()
+    made = failures = attempt = 0
+    while made < count and failures < HOPELESS_AFTER:
+        # Files are named by number, since a class's name may be anything.
+        name = f"images/{generator.classes.index(label) + 1:02d}-{made:06d}.png"
+        outcome = generator.make(Request(label, derive_seed(seed, label, attempt), name, controls))
+        rejected += outcome.rejected
+        attempt, failures = attempt + 1, 0 if outcome.sample else failures + 1
+        if outcome.sample and outcome.sample.provenance:
+            made += 1
+            summary.defects += outcome.sample.provenance.generated
+            yield outcome.sample
+    summary.images[label] = made
+    summary.rejected = dict(rejected + Counter(summary.rejected))
+    if made < count:
+        reasons = ", ".join(f"{reason}: {times}" for reason, times in rejected.most_common())
+        summary.problems.append(f"Only {made} of {count} images of '{label}' could be made ({reasons}).")
+
+
+def written(samples: Iterable[Sample], folder: Path) -> Iterator[Sample]:
+    """Compresses on the other cores while this one paints, holding only a few frames at a time."""
+    workers = min(os.cpu_count() or 1, 8)
+    with ThreadPoolExecutor(workers) as pool:
+        waiting: deque[Future[Sample]] = deque()
+        for sample in samples:
+            waiting.append(pool.submit(write_sample, folder, sample))
+            if len(waiting) > 2 * workers:
+                yield waiting.popleft().result()
+        yield from (future.result() for future in waiting)

@@ -1,0 +1,84 @@
+"""The report as one HTML file that needs nothing else."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import jinja2
+
+from flawsmith.core.dataset import Defect, Sample
+from flawsmith.inspector.model import Manifest
+from flawsmith.metrics.mistakes import false_findings, missed
+from flawsmith.metrics.scorecard import Judged
+from flawsmith.workflows.report.measures import MEASURES
+from flawsmith.workflows.report.pictures import Picture, close_up
+from flawsmith.workflows.report.summary import Report
+
+EXAMPLES = 6
+FALSE_ALARMS, MISSES, FALSE_FINDINGS = (
+    "False alarms on good frames",
+    "Missed defects",
+    "False findings on defective frames",
+)
+
+
+def render_page(
+    report: Report,
+    real: Sequence[Sample],
+    synthetic: Sequence[Sample],
+    judged: Sequence[Judged],
+    manifest: Manifest,
+) -> str:
+    bits = manifest.view.bits
+    examples = {
+        label: [list(examples_of(label, samples, bits)) for samples in (real, synthetic)]
+        for label in sorted(report.generation.images)
+    }
+    mistakes: dict[str, dict[str, list[Picture]]] = {
+        kind: defaultdict(list) for kind in (FALSE_ALARMS, MISSES, FALSE_FINDINGS)
+    }
+    for item in sorted(judged, key=lambda item: -item.score):
+        for kind, label, picture in mistakes_in(item, bits):
+            mistakes[kind][label].append(picture)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    template = environment.get_template("page.html")
+    return template.render(
+        report=report, measures=MEASURES, examples=examples, mistakes=mistakes, boxed=manifest.boxed
+    )
+
+
+def examples_of(label: str, samples: Sequence[Sample], bits: int) -> Iterator[Picture]:
+    """The first few, and not the best few."""
+    firsts = ((sample, next((d for d in sample.own_defects if d.label == label), None)) for sample in samples)
+    for sample, defect in [(sample, defect) for sample, defect in firsts if defect][:EXAMPLES]:
+        yield close_up(sample.pixels(), bits, defect.box, [defect], [], "", sample.name)
+
+
+def mistakes_in(item: Judged, bits: int) -> Iterator[tuple[str, str, Picture]]:
+    """Each mistake's kind, class and picture."""
+    sample, truth = item.sample, item.sample.defects
+    wrong = [(MISSES, defect, "") for defect in missed(truth, item.findings)]
+    kind = FALSE_ALARMS if sample.good else FALSE_FINDINGS
+    wrong += [(kind, defect, f"score {defect.score:.2f}") for defect in false_findings(truth, item.findings)]
+    if sample.good and item.rejected and not item.findings:
+        whole = Defect("cannot be inspected", (0, 0, sample.width, sample.height))
+        wrong.append((FALSE_ALARMS, whole, ""))
+    pixels = sample.pixels() if wrong else None
+    for kind, defect, caption in wrong:
+        assert pixels is not None
+        if kind == MISSES:
+            others = [
+                found for found in item.findings if not missed([defect], [replace(found, label=defect.label)])
+            ]
+            caption = f"taken for {others[0].label}" if others else "not found"
+        yield (
+            kind,
+            defect.label,
+            close_up(pixels, bits, defect.box, truth, item.findings, caption, sample.name),
+        )

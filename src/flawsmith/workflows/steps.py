@@ -1,0 +1,140 @@
+"""`train`, `evaluate` and `inspect`."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from flawsmith.core.dataset import Dataset, Sample
+from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.images import find_images
+from flawsmith.core.outputs import output_folder
+from flawsmith.core.progress import track
+from flawsmith.data.text import counted, some_of
+from flawsmith.inspector.model import Inspection, Inspector
+from flawsmith.inspector.settings import Training
+from flawsmith.inspector.training import Trainer
+from flawsmith.metrics.scorecard import Judged, Resampling, Scorecard, resample
+from flawsmith.workflows.inputs import Data, Location, described, open_data, open_side, optional_path, warn
+
+Model = Location | Inspector
+
+
+class Evaluation(Scorecard):
+    images: int
+    groups: int
+    threshold: float
+    problems: list[str]
+
+
+def train(
+    data: Data,
+    out: Location,
+    *,
+    synthetic: Data | None = None,
+    training: Training | None = None,
+    seed: int = 0,
+    split: Location | None = None,
+    groups: Location | None = None,
+    unlabelled_is_good: bool = False,
+) -> Inspector:
+    """Trains an inspector on all of `data`, or on the training side of `split`, and saves it in `out`."""
+    training = training or Training()
+    with output_folder(
+        Path(out), command="train", data=described(data), synthetic=described(synthetic), training=training,
+        seed=seed, split=optional_path(split), groups=optional_path(groups),
+    ) as folder:  # fmt: skip
+        extra = open_data(synthetic) if synthetic is not None else Dataset((), ())
+        warn(extra.problems)
+        if real := [sample.name for sample in extra if sample.provenance is None]:
+            cause = f"{counted(len(real), 'image')} ({some_of(real, 3)}) did not come from flawsmith generate"
+            raise FlawsmithError(cause, file=extra.root, fix="Put real images in the dataset itself")
+        dataset = open_side(data, "train", split, groups, unlabelled_is_good)
+        trainer = Trainer(dataset, training, seed)
+        made = extra.samples if split is None else made_from(dataset, extra)
+        (inspector,) = trainer.train([*made, *(sample for sample in dataset if sample.provenance)])
+        inspector.save(folder)
+    warn([inspector.manifest.calibration.caveat])
+    return inspector
+
+
+def made_from(dataset: Dataset, synthetic: Dataset) -> list[Sample]:
+    """Under a split, a synthetic image may hold pixels of training images only."""
+    allowed = {sample.digest for sample in dataset}
+    kept = [sample for sample in synthetic if allowed.issuperset(sample.origins)]
+    if dropped := len(synthetic) - len(kept):
+        warn(
+            [
+                f"Not used: {counted(dropped, 'synthetic image')} made from images outside "
+                "the split's training side. Give generate the same --split."
+            ]
+        )
+    return kept
+
+
+def evaluate(
+    model: Model,
+    data: Data,
+    *,
+    split: Location | None = None,
+    groups: Location | None = None,
+    unlabelled_is_good: bool = False,
+) -> Evaluation:
+    """Scores an inspector on the real images that it has never seen: of `data`, or of `split`'s test side."""
+    inspector = open_model(model)
+    dataset = open_side(data, "test", split, groups, unlabelled_is_good)
+    seen = set(inspector.manifest.seen)
+    fresh = [sample for sample in dataset if sample.provenance is None and sample.digest not in seen]
+    if not fresh:
+        cause = "there is no real, labelled image that the model was not trained on"
+        raise FlawsmithError(
+            cause, file=dataset.root, fix="Evaluate on other images, or train with a --split"
+        )
+    judged, problems = judge(inspector, fresh)
+    if left_out := len(dataset) - len(fresh):
+        problems.append(f"Left out for being synthetic or used in training: {counted(left_out, 'image')}.")
+    warn(problems)
+    return Evaluation(
+        **dict(resampled(inspector, judged).scorecard()),
+        images=len(fresh),
+        groups=len({sample.group_key for sample in fresh}),
+        threshold=inspector.threshold,
+        problems=[*dataset.problems, *problems],
+    )
+
+
+def judge(inspector: Inspector, samples: Sequence[Sample]) -> tuple[list[Judged], list[str]]:
+    """The inspector's answers, and the frames that it refused, which count as rejected with nothing found."""
+    judged, refused = [], []
+    for sample in track(samples, "Testing", len(samples)):
+        answer = inspector.inspect(sample.source, min_score=0)
+        findings = [defect for defect in answer.defects if defect.score > inspector.threshold]
+        judged.append(Judged(sample, answer.score, answer.verdict != "ok", answer.defects, findings))
+        if answer.reason:
+            refused.append(f"{sample.name}: {answer.reason}")
+    return judged, [
+        f"Counted as rejected, since they cannot be inspected: {some_of(refused, 3)}."
+    ] if refused else []
+
+
+def resampled(inspector: Inspector, judged: Sequence[Judged]) -> Resampling:
+    """A class that the model never learned still counts against it."""
+    labels = sorted(
+        {*inspector.classes, *(defect.label for item in judged for defect in item.sample.defects)}
+    )
+    return resample(judged, labels, inspector.manifest.outlined)
+
+
+def inspect(
+    model: Model, images: Location | Iterable[Location], *, min_score: float | None = None
+) -> Iterator[Inspection]:
+    """An answer for each image in the given files and folders, as soon as it is ready."""
+    if min_score is not None and not 0 <= min_score <= 1:
+        raise FlawsmithError(f"the least score is {min_score:g}", fix="Give one from 0 to 1")
+    given = [Path(images)] if isinstance(images, Path | str) else [Path(image) for image in images]
+    if not (paths := find_images(given)):
+        raise FlawsmithError("no images were found", file=some_of(map(str, given)), fix="Check the path")
+    inspector = open_model(model)
+    return (inspector.inspect(path, min_score) for path in paths)
+
+
+def open_model(model: Model) -> Inspector:
+    return model if isinstance(model, Inspector) else Inspector.load(model)

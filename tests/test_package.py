@@ -1,0 +1,27 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from hatchling.build import build_wheel
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_a_built_wheel_runs_the_demo_outside_the_checkout(tmp_path, monkeypatch, tiny_backbone):
+    monkeypatch.chdir(ROOT)
+    wheel, site = tmp_path / build_wheel(str(tmp_path)), tmp_path / "site"
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, wheel], check=True
+    )
+    script = (
+        "import sys, flawsmith; flawsmith.demo(training=flawsmith.Training(1, backbone=sys.argv[1]));"
+        "print(flawsmith.__file__)"
+    )
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script, tiny_backbone], cwd=tmp_path, env=environment
+    )
+    assert Path(printed.decode().strip()).parent == site / "flawsmith"
+    assert (site / "flawsmith/py.typed").exists()
+    assert "Every mistake" in (tmp_path / "flawsmith-demo/report.html").read_text("utf-8")

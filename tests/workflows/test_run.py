@@ -1,0 +1,124 @@
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pycocotools.coco import COCO
+
+import flawsmith
+from flawsmith.core.images import read_image
+from flawsmith.metrics.bootstrap import Estimate
+from flawsmith.metrics.scorecard import Figures, Judged, Scorecard
+from flawsmith.workflows.report.page import render_page
+from flawsmith.workflows.report.summary import Report, conclude
+
+
+def fitted(out):
+    folders = (out / name for name in ("model", "control", "synthetic"))
+    return {path.relative_to(out): path.read_bytes() for folder in folders for path in folder.rglob("*.*")}
+
+
+def test_no_test_pixel_reaches_generation_training_or_the_threshold(write_plant, finished, brief, tmp_path):
+    """With every test image and label replaced, all that was fitted stays the same to the byte."""
+    other = write_plant(tmp_path / "other", test_seed=1)
+    report = flawsmith.run(other, tmp_path / "out", split=other / "split.csv", per_class=8, training=brief)
+    assert len(fitted(finished)) == 2 + 2 + 17
+    assert fitted(tmp_path / "out") == fitted(finished)
+    assert report.control != Report.model_validate_json((finished / "report.json").read_bytes()).control
+
+
+def test_without_a_split_file_every_source_is_a_training_image(plant, brief, tmp_path):
+    report = flawsmith.run(plant, tmp_path, per_class=8, training=brief)
+    sources = {name for s in flawsmith.load_dataset(tmp_path / "synthetic") for name in s.provenance.sources}
+    sides = [set(side.images) for side in (report.train, report.calibration, report.test)]
+    assert sources <= sides[0]
+    assert all(sides)
+    assert sum(map(len, sides)) == len(set.union(*sides)) == 24
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
+def test_each_written_mask_covers_the_pixels_that_changed(plant, finished):
+    coco = COCO(finished / "synthetic/annotations.json")
+    assert len(coco.imgs) == 16
+    for image in coco.imgs.values():
+        background = read_image(plant / next(iter(image["provenance"]["sources"])))
+        changed = read_image(finished / "synthetic" / image["file_name"]) != background
+        labelled = np.any([coco.annToMask(entry) for entry in coco.imgToAnns[image["id"]]], axis=0)
+        assert not changed[~labelled].any()
+        assert changed[labelled].mean() > 0.8
+
+
+def test_evaluate_gives_the_reports_figures(plant, finished):
+    report = Report.model_validate_json((finished / "report.json").read_bytes())
+    for folder, card in (("model", report.with_synthetic), ("control", report.control)):
+        assert flawsmith.evaluate(finished / folder, plant, split=plant / "split.csv").overall == card.overall
+
+
+def test_evaluate_leaves_out_what_the_model_has_seen(plant, finished):
+    evaluation = flawsmith.evaluate(finished / "model", plant)
+    assert evaluation.images == 12
+    assert "used in training: 12 images" in evaluation.problems[-1]
+    with pytest.raises(flawsmith.FlawsmithError, match="no real, labelled image"):
+        flawsmith.evaluate(finished / "model", finished / "synthetic")
+
+
+def test_train_under_a_split_drops_synthetic_images_made_from_the_test_side(plant, brief, tmp_path):
+    flawsmith.generate(plant, tmp_path / "all", 20)
+    split = plant / "split.csv"
+    model = flawsmith.train(
+        plant, tmp_path / "model", synthetic=tmp_path / "all", split=split, training=brief
+    )
+    assert 0 < model.manifest.synthetic_images < 40
+    assert set(model.manifest.seen) == {
+        s.digest for s in flawsmith.load_dataset(plant) if s.name.startswith("train")
+    }
+
+
+def test_the_page_stands_alone_and_keeps_names_as_text(finished):
+    page = (finished / "report.html").read_text("utf-8")
+    assert "<b>x</b>" not in page
+    assert "&lt;b&gt;x&lt;/b&gt;" in page
+    assert "../=1+1 긁힘 [red]" in page
+    assert set(re.findall(r'(?:src|href)="(.{11})', page)) == {"data:image/"}
+
+
+def test_the_page_pictures_every_mistake(plant, finished):
+    report = Report.model_validate_json((finished / "report.json").read_bytes())
+    alarm = [flawsmith.Defect("<b>x</b>", (5, 5, 30, 30), score=0.9)]
+    samples = [sample for sample in flawsmith.load_dataset(plant) if sample.name.startswith("test")]
+    judged = [Judged(s, 0.9, s.good, alarm * s.good, alarm * s.good) for s in samples]
+    page = render_page(report, [], [], judged, flawsmith.Inspector.load(finished / "model").manifest)
+    assert "Missed defects: 6" in page
+    assert "False alarms on good frames: 6" in page
+    assert sorted(re.findall(r'<figure title="(.*?)"', page)) == sorted(sample.name for sample in samples)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "parts", "outcome"),
+    [
+        (0.01, 0.2, 12, "gain"),
+        (0.01, 0.2, 4, "too little evidence"),
+        (-0.1, 0.2, 12, "too little evidence"),
+        (-0.02, 0.01, 12, "no gain"),
+        (-0.2, -0.01, 12, "worse"),
+    ],
+)
+def test_the_verdict_claims_no_more_than_the_interval(steel, low, high, parts, outcome):
+    change = Estimate(value=(low + high) / 2, low=low, high=high)
+    figures = Figures(**dict.fromkeys(Figures.model_fields) | {"iou": change})
+    test = steel.with_samples(replace(sample, group=str(n % parts)) for n, sample in enumerate(steel))
+    assert conclude(Scorecard(overall=figures, classes={}), test, by_masks=True).outcome == outcome
+
+
+def test_boxes_only_and_no_good_images(steel, brief, tmp_path):
+    def boxed(sample):
+        return replace(sample, defects=tuple(replace(defect, mask=None) for defect in sample.defects))
+
+    report = flawsmith.run(
+        steel.with_samples(boxed(s) for s in steel if s.defects), tmp_path, per_class=3, training=brief
+    )
+    assert report.verdict.measure == "map50"
+    assert report.with_synthetic.overall.auroc is None
+    assert any("promises no false-alarm rate" in problem for problem in report.problems)
+    assert json.loads((tmp_path / "model/inspector.json").read_text())["outlined"] == []

@@ -160,6 +160,13 @@ def test_an_outline_is_found_inside_a_box():
     assert 20 <= exemplar.radius <= 25
 
 
+def test_a_defect_that_fills_its_box_keeps_its_tone():
+    donor = flat("donor", 200, 0.01, [Defect("stain", (50, 50, 110, 110))])
+    generator = Generator(Dataset((donor, flat("good", 200, 0.01, seed=1)), ("stain",)))
+    (sample,) = made(generator, "stain", 1, per_image=(1, 1), contrast=(1, 1))
+    assert core(sample).mean() == pytest.approx(120, rel=0.05)
+
+
 def test_a_texture_without_an_outline_is_made_anew():
     rng = np.random.default_rng(0)
     pixels = flat("donor", 120, 0.01).pixels().astype(float)
@@ -264,3 +271,22 @@ def test_bad_controls_are_named(generator, controls, message):
 def test_only_good_images_is_an_error(steel):
     with pytest.raises(FlawsmithError, match="no labelled defect"):
         Generator(steel.with_samples(sample for sample in steel if sample.good))
+
+
+def test_an_unreadable_image_is_named_and_the_rest_are_used(steel, tmp_path):
+    (tmp_path / "cut.png").write_bytes(b"cut")
+    generator = Generator(steel.with_samples([*steel, Sample("cut.png", tmp_path / "cut.png", 288, 224)]))
+    assert len(generator.backgrounds) == 9
+    assert ["cut.png" in problem for problem in generator.problems] == [True]
+
+
+def test_bending_never_folds_or_thickens_a_line():
+    line = cv2.line(np.zeros((160, 160), np.uint8), (80, 30), (80, 130), 1, 2) > 0
+    donor = flat("donor", 200, 0.01, [Defect.from_mask("scratch", line)])
+    defects = own(
+        made(Generator(Dataset((donor, flat("good", 200, 0.01, seed=1)), ("scratch",))), "scratch", 30)
+    )
+    for defect in defects:
+        widths = defect.mask.sum(axis=1)[3:-3]
+        assert widths.min() >= 1
+        assert np.ptp(widths) <= 1

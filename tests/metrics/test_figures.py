@@ -16,9 +16,8 @@ CLASSES = ["a", "b", "c"]
 def judged(name, truth, candidates, group=None, threshold=0.5):
     sample = Sample(str(name), np.zeros((200, 200), np.uint8), 200, 200, tuple(truth), group=group)
     score = max((defect.score for defect in candidates), default=0)
-    return Judged(
-        sample, score, score > threshold, candidates, [d for d in candidates if d.score > threshold]
-    )
+    findings = [defect for defect in candidates if defect.score > threshold]
+    return Judged(sample, score, score > threshold, candidates, findings, findings)
 
 
 def random_answers(seed, images=40):

@@ -87,7 +87,7 @@ def test_the_page_pictures_every_mistake(plant, finished):
     report = Report.model_validate_json((finished / "report.json").read_bytes())
     alarm = [flawsmith.Defect("<b>x</b>", (5, 5, 30, 30), score=0.9)]
     samples = [sample for sample in flawsmith.load_dataset(plant) if sample.name.startswith("test")]
-    judged = [Judged(s, 0.9, s.good, alarm * s.good, alarm * s.good) for s in samples]
+    judged = [Judged(s, 0.9, s.good, *[alarm * s.good] * 3) for s in samples]
     page = render_page(report, [], [], judged, flawsmith.Inspector.load(finished / "model").manifest)
     assert "Missed defects: 6" in page
     assert "False alarms on good frames: 6" in page
@@ -106,9 +106,9 @@ def test_the_page_pictures_every_mistake(plant, finished):
 )
 def test_the_verdict_claims_no_more_than_the_interval(steel, low, high, parts, outcome):
     change = Estimate(value=(low + high) / 2, low=low, high=high)
-    figures = Figures(**dict.fromkeys(Figures.model_fields) | {"iou": change})
+    figures = Figures(**dict.fromkeys(Figures.model_fields) | {"map50": change})
     test = steel.with_samples(replace(sample, group=str(n % parts)) for n, sample in enumerate(steel))
-    assert conclude(Scorecard(overall=figures, classes={}), test, by_masks=True).outcome == outcome
+    assert conclude(Scorecard(overall=figures, classes={}), test).outcome == outcome
 
 
 def test_boxes_only_and_no_good_images(steel, brief, tmp_path):
@@ -118,7 +118,6 @@ def test_boxes_only_and_no_good_images(steel, brief, tmp_path):
     report = flawsmith.run(
         steel.with_samples(boxed(s) for s in steel if s.defects), tmp_path, per_class=3, training=brief
     )
-    assert report.verdict.measure == "map50"
     assert report.with_synthetic.overall.auroc is None
     assert any("promises no false-alarm rate" in problem for problem in report.problems)
     assert json.loads((tmp_path / "model/inspector.json").read_text())["outlined"] == []

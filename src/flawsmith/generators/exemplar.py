@@ -18,7 +18,7 @@ EDGE_REACH = 6
 """A defect this near to an end of the part, in pixels, belongs to that edge; a large one, from further."""
 RIM_STEEPNESS = 1.8
 """An outline's slope, against that of the surface at large."""
-LONGEST_RIM = 1.1
+LONGEST_RIM = 1.2
 """An outline's length, against its box's perimeter."""
 THIN = 10
 """A defect of a smaller radius holds no grain that could be bent into swirls."""
@@ -78,10 +78,10 @@ class Exemplar:
         return not np.isnan(self.gaps).all()
 
 
-def lift(defect: Defect, surface: Surface, pixels: Pixels, white: int) -> Exemplar:
+def lift(defect: Defect, surface: Surface, pixels: Pixels) -> Exemplar:
     sample = surface.sample
     rows, columns = window = window_of(grow(defect.box, CONTEXT, sample.width, sample.height))
-    signal = to_log(pixels[window], white)
+    signal = to_log(pixels[window], surface.white)
     smooth = blur(signal)
     mask = defect.frame_mask(sample.width, sample.height)[window]
     others = coverage(sample.defects, sample.width, sample.height)[window]
@@ -132,7 +132,7 @@ def derive_outline(tone: Floats, smooth: Floats, box: Mask) -> Mask | None:
     contrast, peak = (tone, high) if high > -low else (-tone, -low)
     found = box & (contrast > 0.35 * peak)
     # Texture and uneven light make regions too, but one has a winding rim and the other a gentle one.
-    rim = found & dilate(box & ~found, 1)
+    rim = found & dilate(~found, 1)
     perimeter = 2 * sum(cv2.boundingRect(box.view(np.uint8))[2:])
     slope = cv2.magnitude(cv2.Sobel(smooth, cv2.CV_32F, 1, 0), cv2.Sobel(smooth, cv2.CV_32F, 0, 1))
     if not 0 < rim.sum() < LONGEST_RIM * perimeter or np.median(slope[rim]) < RIM_STEEPNESS * np.median(

@@ -1,6 +1,6 @@
 """From requests to labelled images."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -14,6 +14,7 @@ from flawsmith.core.geometry import Floats, grow, window_of
 from flawsmith.core.images import Pixels
 from flawsmith.core.intensity import from_log, to_log, used_bits, white_level
 from flawsmith.core.seeds import random_stream
+from flawsmith.data.reading import left_out
 from flawsmith.generators.exemplar import Exemplar, lift, typical
 from flawsmith.generators.filtering import is_invisible, is_near_copy
 from flawsmith.generators.habit import Habit
@@ -28,8 +29,10 @@ MOST_BACKGROUNDS = 300
 MOST_DONOR_IMAGES = 100
 """For each class. Beyond these two limits a fixed sample is used, so that fitting stays quick."""
 CACHED_PIXELS = 100_000_000
-BACKGROUND_TRIES = 60
+EXEMPLAR_TRIES = 8
+BACKGROUND_TRIES = 8
 DEFECT_TRIES = 3
+CONTRAST = (0.65, 1.35)
 LIKENESS = np.array([0.6, 0.35])
 """The differences in log brightness and log grain at which a surface starts to count as another kind."""
 
@@ -49,9 +52,18 @@ class Generator:
         self, dataset: Dataset, method: str = "transplant", backgrounds: Sequence[Sample] = ()
     ) -> None:
         self.method = method_named(method)
+        self.problems: list[str] = []
+        """The images that could not be read."""
         real = [sample for sample in dataset if sample.labelled and sample.provenance is None]
+        largest = max((sample.width * sample.height for sample in (*real, *backgrounds)), default=1)
+        self._pixels = lru_cache(max(CACHED_PIXELS // largest, 2))(Sample.pixels)
+        self._surface = lru_cache(4 * MOST_BACKGROUNDS)(self._survey)
+        self.bits = 8
+
         donors = {
-            label: at_most([s for s in real if any(d.label == label for d in s.defects)], MOST_DONOR_IMAGES)
+            label: self._readable(
+                [s for s in real if any(d.label == label for d in s.defects)], MOST_DONOR_IMAGES
+            )
             for label in dataset.classes
         }
         if not any(donors.values()):
@@ -59,22 +71,15 @@ class Generator:
                 "there is no labelled defect to learn from", file=dataset.root, fix="Label a few"
             )
         # With no good images, the clean regions of the defective ones serve.
-        chosen = at_most(backgrounds or [sample for sample in real if sample.good] or real, MOST_BACKGROUNDS)
-        used = list(dict.fromkeys([*chosen, *(sample for found in donors.values() for sample in found)]))
-        largest = max(sample.width * sample.height for sample in used)
-        self._pixels = lru_cache(max(CACHED_PIXELS // largest, 2))(Sample.pixels)
-        self._surface = lru_cache(2 * len(used))(self._survey)
-        self.bits = max(used_bits(self._pixels(sample)) for sample in used)
+        chosen = self._readable(
+            backgrounds or [sample for sample in real if sample.good] or real, MOST_BACKGROUNDS
+        )
+        if not chosen:
+            raise FlawsmithError(f"no background can be read. {self.problems[-1]}")
         self.backgrounds = [self._surface(sample) for sample in chosen]
-        self.exemplars: dict[str, list[Exemplar]] = defaultdict(list)
-        for label, samples in donors.items():
-            for sample in samples:
-                pixels, surface = self._pixels(sample), self._surface(sample)
-                own = (defect for defect in sample.defects if defect.label == label)
-                self.exemplars[label] += [
-                    lift(defect, surface, pixels, self._white(pixels)) for defect in own
-                ]
-        self.exemplars = {label: typical(found) for label, found in self.exemplars.items()}
+        self.exemplars = {
+            label: typical(self._lift(label, found)) for label, found in donors.items() if found
+        }
         self.classes = list(self.exemplars)
         self._habits = {label: Habit.of(found) for label, found in self.exemplars.items()}
         self._characters = np.array([surface.character for surface in self.backgrounds])
@@ -97,9 +102,10 @@ class Generator:
         low, high = controls.per_image or (1, 1 if controls.mask is not None else 3)
         wanted = int(rng.integers(low, high + 1))
         needed = wanted if controls.per_image else 1
-        for _ in range(BACKGROUND_TRIES):
-            examples = self.exemplars[request.label]
-            exemplar = examples[rng.integers(len(examples))]
+        examples = self.exemplars[request.label]
+        # An exemplar gets several tries, or the small ones that fit anywhere would crowd out the large.
+        for index in rng.integers(len(examples), size=EXEMPLAR_TRIES).repeat(BACKGROUND_TRIES):
+            exemplar = examples[index]
             surface = self._choose_background(request, exemplar, rng)
             frame = Frame(surface, self._pixels(surface.sample))
             if reason := self._add(frame, exemplar, controls, rng):
@@ -119,12 +125,30 @@ class Generator:
                 break
         return outcome
 
-    def _white(self, pixels: Pixels) -> int:
-        return white_level(pixels.dtype, self.bits)
+    def _readable(self, samples: Sequence[Sample], most: int) -> list[Sample]:
+        """A fixed choice of them, whose depth is noted in `bits`."""
+        readable = []
+        for index in np.sort(random_stream("at most").permutation(len(samples))[:most]):
+            try:
+                self.bits = max(self.bits, used_bits(self._pixels(samples[index])))
+                readable.append(samples[index])
+            except FlawsmithError as error:
+                if (problem := left_out(samples[index].name, error)) not in self.problems:
+                    self.problems.append(problem)
+        return readable
+
+    def _lift(self, label: str, samples: Sequence[Sample]) -> list[Exemplar]:
+        exemplars = []
+        for sample in samples:
+            pixels, surface = self._pixels(sample), self._surface(sample)
+            own = (defect for defect in sample.defects if defect.label == label)
+            exemplars += [lift(defect, surface, pixels) for defect in own]
+        return exemplars
 
     def _survey(self, sample: Sample) -> Surface:
         pixels = self._pixels(sample)
-        return Surface.of(sample, pixels, self._white(pixels))
+        # A request's own background may be brighter than any that was fitted, and must not be clipped.
+        return Surface.of(sample, pixels, white_level(pixels.dtype, max(self.bits, used_bits(pixels))))
 
     def _choose_background(self, request: Request, exemplar: Exemplar, rng: np.random.Generator) -> Surface:
         surfaces, characters = self.backgrounds, self._characters
@@ -155,9 +179,9 @@ class Generator:
         top, left = rows.start - box[1] + RIM, columns.start - box[0] + RIM
         crop = frame.pixels[window]
         shape = shape.cut((slice(top, top + crop.shape[0]), slice(left, left + crop.shape[1])))
-        white, mask = self._white(crop), shape.alpha > 0
+        white, mask = frame.surface.white, shape.alpha > 0
         before = to_log(crop, white)
-        contrast = rng.uniform(*(controls.contrast or ((0.55, 1.35) if self.method.varied else (1, 1))))
+        contrast = rng.uniform(*(controls.contrast or (CONTRAST if self.method.varied else (1, 1))))
         painted = self.method.paint(shape, before, contrast, rng)
         blended = from_log(before + (painted - before) * per_pixel(shape.alpha, before), white)
         result = cv2.copyTo(
@@ -223,8 +247,3 @@ def alike(characters: Floats, wanted: Floats, rng: np.random.Generator) -> int:
     """A random index, likelier where the character is near the wanted one."""
     distance = np.square((characters - wanted) / LIKENESS).sum(axis=1)
     return int((rng.gumbel(size=len(distance)) - distance / 2).argmax())
-
-
-def at_most(samples: Sequence[Sample], count: int) -> list[Sample]:
-    kept = np.sort(random_stream("at most").permutation(len(samples))[:count])
-    return [samples[index] for index in kept]

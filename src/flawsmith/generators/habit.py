@@ -30,8 +30,10 @@ class Habit:
     @classmethod
     def of(cls, exemplars: Sequence[Exemplar]) -> Self:
         sizes = np.array([exemplar.log_size for exemplar in exemplars])
-        # Round or scattered defects have axes that sum to nearly nothing.
-        directed = abs(np.mean([exemplar.axis() for exemplar in exemplars])) > 0.35
+        # Round defects have no direction, and a few long ones may agree by chance (Rayleigh's test).
+        axes = np.array([exemplar.axis() for exemplar in exemplars])
+        agreement = abs(axes.sum()) ** 2 / (np.square(abs(axes)).sum() + 1e-9)
+        directed = abs(axes.mean()) > 0.35 and agreement > min(2.5, 0.8 * len(axes))
         places = np.array([exemplar.place for exemplar in exemplars])
         # One imagined example from anywhere keeps a few that agree by chance from making a rule.
         reach = np.sqrt((places.var(axis=0) * len(places) + EVEN_SPREAD**2) / len(places))
@@ -45,7 +47,9 @@ class Habit:
 
     def draw_growth(self, exemplar: Exemplar, rng: np.random.Generator) -> float:
         """A change of log size that stays near the sizes seen."""
-        least = max(MOST_SHRINKING, self.smallest - 0.4 - exemplar.log_size)
+        # Boxes are looser around small defects than around large ones, so a box label shrinks less well.
+        shrinking = MOST_SHRINKING if exemplar.outline == "labelled" else MOST_SHRINKING / 2
+        least = max(shrinking, self.smallest - 0.4 - exemplar.log_size)
         growth = rng.normal(0, self.size_spread)
         return growth if least < growth < MOST_GROWTH else rng.uniform(least, MOST_GROWTH)
 

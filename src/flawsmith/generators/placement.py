@@ -9,8 +9,8 @@ from flawsmith.generators.request import Position
 from flawsmith.generators.shapes import Shape
 from flawsmith.generators.surface import Surface
 
-CANDIDATES = 96
-LOOK_TOLERANCE = 0.04
+CANDIDATES = 192
+LOOK_TOLERANCE = 0.02
 """A place that is this much more unlike the exemplar's, in log brightness, is e times rarer."""
 MOST_UNLIKE = 0.8
 GRID = np.stack(np.meshgrid(*[np.linspace(0.1, 0.9, 4)] * 2), axis=2).reshape(-1, 2)

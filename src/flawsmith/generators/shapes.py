@@ -80,9 +80,14 @@ def draw_shape(
         matrix *= np.minimum(room / extent, 1)[:, None]
         extent = np.minimum(extent, room)
 
-    origin, depth = carry_outline(
-        exemplar, matrix, extent, varied and exemplar.supple and not controls.angle, rng
-    )
+    bend = min(0.04 * exemplar.size.max() * abs(exemplar.axis()) ** 4, 4)
+    bend *= varied and exemplar.supple and not controls.angle
+    origin = origins(exemplar, matrix, extent + 2 * round(bend * np.abs(matrix).max()))
+    if bend:
+        origin += bending(exemplar, origin, bend, rng)
+    # Beyond the exemplar's maps lies the end of its frame, where the defect was cut off but did not fade.
+    border = cv2.BORDER_CONSTANT if bend or controls.angle else cv2.BORDER_REPLICATE
+    depth = cv2.remap(exemplar.depth, origin, None, cv2.INTER_LINEAR, borderMode=border, borderValue=-1)
     if varied and (exemplar.radius > THIN or exemplar.outline == "none"):
         depth = nibbled(depth, rng)
     inner = slice(RIM, -RIM), slice(RIM, -RIM)
@@ -128,10 +133,8 @@ def draw_matrix(
     """The flip, stretch and turn that carry the exemplar into the new shape."""
     scale, turn = flip.copy(), 0.0
     if varied:
-        scale *= np.exp(
-            habit.draw_growth(exemplar, rng)
-            + rng.uniform(-1, 1, 2) * (0.4 if exemplar.radius <= THIN else 0.2)
-        )
+        stretch = rng.uniform(-1, 1, 2) * (0.4 if exemplar.radius <= THIN else 0.2)
+        scale *= np.exp(habit.draw_growth(exemplar, rng) + stretch)
         if exemplar.supple and not exemplar.on_edge:
             turn = rng.uniform(-habit.turn, habit.turn)
     if controls.angle is not None:
@@ -149,24 +152,25 @@ def draw_matrix(
     return matrix
 
 
-def carry_outline(
-    exemplar: Exemplar, matrix: Floats, extent: Floats, bent: bool, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """Where each new pixel comes from, and its depth inside the new outline."""
-    width, height = extent + 2 * RIM
+def origins(exemplar: Exemplar, matrix: Floats, extent: Floats) -> Floats:
+    """Where in the exemplar each pixel of the new shape comes from."""
+    width, height = (extent + 2 * RIM).tolist()
     inverse = np.linalg.inv(matrix).astype(np.float32)
     centre = ((exemplar.box[:2] + exemplar.box[2:] - 1) / 2).astype(np.float32)
-    across = (np.arange(width, dtype=np.float32) - np.float32(width - 1) / 2)[:, None] * inverse[
-        :, 0
-    ] + centre
-    down = (np.arange(height, dtype=np.float32) - np.float32(height - 1) / 2)[:, None] * inverse[:, 1]
-    origin = (across.ravel() + np.tile(down, width)).reshape(height, width, 2)
-    if bent:
-        origin += smooth_noise(rng, width, height, 3, 2) * np.float32(min(0.06 * exemplar.size.max(), 3))
-    # Beyond the exemplar's maps lies the end of its frame, where the defect was cut off but did not fade.
-    border = cv2.BORDER_CONSTANT if matrix[0, 1] and matrix[1, 0] else cv2.BORDER_REPLICATE
-    depth = cv2.remap(exemplar.depth, origin, None, cv2.INTER_LINEAR, borderMode=border, borderValue=-1)
-    return origin, depth
+    across, down = (
+        np.arange(length, dtype=np.float32)[:, None] - (length - 1) / 2 for length in (width, height)
+    )
+    first_row = (across * inverse[:, 0] + centre).ravel()
+    return (first_row + np.tile(down * inverse[:, 1], width)).reshape(height, width, 2)
+
+
+def bending(exemplar: Exemplar, origin: Floats, amplitude: float, rng: np.random.Generator) -> Floats:
+    """A wave across the long axis. It slides slices sideways, so it can neither fold nor thicken a line."""
+    angle = np.angle(exemplar.axis()) / 2
+    along, sideways = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]], np.float32)
+    wavelength = float(exemplar.size.max()) * rng.uniform(0.9, 2)
+    wave = np.sin(origin @ along * (2 * np.pi / wavelength) + rng.uniform(0, 2 * np.pi))
+    return wave[..., None] * (sideways * np.float32(amplitude * rng.random()))
 
 
 def nibbled(depth: Floats, rng: np.random.Generator) -> Floats:

@@ -46,6 +46,7 @@ def border_of(image: Floats) -> Floats:
 @dataclass(frozen=True, eq=False)
 class Surface:
     sample: Sample
+    white: int
     cell: int
     """The side, in pixels, of a cell of the coarse maps."""
     part: Floats
@@ -86,7 +87,7 @@ class Surface:
             height - part[::-1].argmax(axis=0),
         )
         character = np.array([level, np.log(grain + 1e-3)])
-        return cls(sample, cell, coarse(part), look, character, edges, boxes_of(sample.defects))
+        return cls(sample, white, cell, coarse(part), look, character, edges, boxes_of(sample.defects))
 
     def at(self, coarse: Floats, points: Floats) -> Floats:
         """A coarse map's values at points given as x and y in pixels."""

@@ -19,6 +19,8 @@ A box's score also says how well it fits, and so runs lower."""
 class Calibration(BaseModel, frozen=True):
     threshold: float
     """A finding counts when its score is above this."""
+    lowest: float
+    """The threshold before any good image raised it."""
     budget: float
     """The share of good frames that may be rejected."""
     good_images: int
@@ -47,7 +49,7 @@ def calibrate(good_scores: Sequence[float], budget: float, lowest: float) -> Cal
     count = len(good_scores)
     rank = min(math.ceil(round((count + 1) * (1 - budget), 9)), count)
     threshold = max([lowest, *sorted(good_scores)[:rank]])
-    return Calibration(threshold=threshold, budget=budget, good_images=count)
+    return Calibration(threshold=threshold, lowest=lowest, budget=budget, good_images=count)
 
 
 def set_aside(dataset: Dataset) -> tuple[Dataset, list[Sample]]:
@@ -63,7 +65,7 @@ def set_aside(dataset: Dataset) -> tuple[Dataset, list[Sample]]:
     defective = {sample.group_key for sample in dataset if sample.defects}
     held: list[Sample] = []
     for key in sorted(groups, key=lambda key: (key in defective, derive_seed(key))):
-        if len(held) < wanted and len(held) + len(groups[key]) <= 1.5 * wanted:
+        if len(held) + len(groups[key]) <= wanted:
             held += groups[key]
     held = held or [sample for group in groups.values() for sample in group][:wanted]
     digests = {sample.digest for sample in held}

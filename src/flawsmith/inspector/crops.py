@@ -19,9 +19,12 @@ REAL_VALUES, SYNTHETIC_VALUES = 200_000_000, 500_000_000
 """Kept in memory. Beyond it, real frames are kept as windows, and further synthetic ones are not used."""
 MASK_CROPS, BOX_CROPS = (128, 12), (160, 8)
 """The side of a crop, and how many make a batch. A box must be seen whole to be learned."""
+LOOKALIKES = 200
 LEAST_VISIBLE = 0.3
-ANYWHERE_SHARE = 0.25
-SYNTHETIC_SHARE = 0.6
+ANYWHERE_SHARE, LOOKALIKE_SHARE = 0.15, 0.15
+"""Of all crops. The rest are around defects."""
+SYNTHETIC_SHARE = 0.65
+"""Of the crops around defects."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +64,14 @@ class Crops:
         self.real: dict[str, list[Anchor]] = defaultdict(list)
         self.synthetic: dict[str, list[Anchor]] = defaultdict(list)
         self.surfaces: list[Patch] = []
+        self._spots: list[tuple[float, Anchor]] = []
         for sample in samples:
             self._add(sample, REAL_VALUES // len(samples))
         areas = np.array([patch.labels.size for patch in self.surfaces])
         self.surface_odds = areas / areas.sum()
+        self.lookalikes = [
+            anchor for _, anchor in sorted(self._spots, key=lambda spot: -spot[0])[:LOOKALIKES]
+        ]
 
     def add_synthetic(self, samples: Sequence[Sample]) -> list[Sample]:
         """Returns those that there was room for."""
@@ -91,7 +98,10 @@ class Crops:
             )
             anchors[defect.label].append(anchor)
         if not sample.provenance:
-            self.surfaces += [frame] if whole else self._windows(frame, allowance, sample.name)
+            patches = [frame] if whole else list(self._windows(frame, allowance, sample.name))
+            self.surfaces += patches
+            if sample.good:  # on a defective frame, the most striking spot may be a missed label
+                self._spots += (spot for patch in patches for spot in striking_spots(patch))
         return frame.image.size if whole else int(sum(map(box_areas, windows))) * frame.image.shape[2]
 
     def _windows(self, frame: Patch, allowance: int, name: str) -> Iterator[Patch]:
@@ -124,7 +134,10 @@ class Crops:
         return Batch(np.stack(images), np.stack(labels), padded)
 
     def _choose(self, rng: np.random.Generator) -> tuple[Patch, Floats | None]:
-        if rng.random() < ANYWHERE_SHARE:
+        kind = rng.random()
+        if kind < LOOKALIKE_SHARE and self.lookalikes:
+            return self.lookalikes[rng.integers(len(self.lookalikes))]
+        if kind < LOOKALIKE_SHARE + ANYWHERE_SHARE:
             return self.surfaces[rng.choice(len(self.surfaces), p=self.surface_odds)], None
         labels = sorted(self.real.keys() | self.synthetic.keys())
         label = labels[rng.integers(len(labels))]
@@ -170,6 +183,15 @@ class Crops:
                 image, labels = np.flip(image, axis), np.flip(labels, axis)
                 boxes[:, sides] = self.size - boxes[:, sides[::-1]]
         return Batch(image, labels, boxes)
+
+
+def striking_spots(patch: Patch) -> Iterator[tuple[float, Anchor]]:
+    """Blobs such as dust and drops of oil, and how striking each is."""
+    smooth = cv2.GaussianBlur(patch.image[..., 0].astype(np.float32), (0, 0), 2)
+    xx, yy, xy = (cv2.Sobel(smooth, cv2.CV_32F, x, y) for x, y in ((2, 0), (0, 2), (1, 1)))
+    blobness = cv2.blur(np.sqrt(np.maximum(xx * yy - xy**2, 0)), (9, 9))
+    for y, x in np.argwhere((blobness > 0) & (blobness == cv2.dilate(blobness, np.ones((65, 65), np.uint8)))):
+        yield blobness[y, x], Anchor(patch, np.array([x, y, x, y], float))
 
 
 def relight(image: Floats, rng: np.random.Generator) -> Floats:

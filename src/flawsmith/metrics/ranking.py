@@ -31,17 +31,19 @@ def average_precision(
     ranked = [sorted(findings, key=lambda defect: -defect.score)[:MOST_PER_IMAGE] for findings in found]
     order = np.argsort([-defect.score for findings in ranked for defect in findings], kind="stable")
     hits = np.concatenate([match(*pair) for pair in zip(truth, ranked, strict=True)])[order]
-    counts = weights[:, np.repeat(np.arange(len(ranked)), [len(findings) for findings in ranked])[order]]
-    claimed = counts.cumsum(axis=1)
+    images = np.repeat(np.arange(len(ranked)), [len(findings) for findings in ranked])[order]
+    places = [np.flatnonzero(hit) for hit in hits.T]
     labels = weights @ [len(defects) for defects in truth]
     result = np.full((len(weights), len(IOU_STEPS)), np.nan)
-    for step, hit in enumerate(hits.T):
-        right = counts[:, hit].cumsum(axis=1)
-        precision = np.pad(right / np.maximum(claimed[:, hit], 1), ((0, 0), (0, 1)))
-        envelope = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
-        for row in np.flatnonzero(labels):
-            result[row, step] = envelope[row, np.searchsorted(right[row] / labels[row], RECALL_STEPS)].mean()
-    return result
+    for row in np.flatnonzero(labels):
+        counts = weights[row, images]
+        claimed = np.maximum(counts.cumsum(), 1)
+        for step, hit in enumerate(places):
+            right = counts[hit].cumsum()
+            envelope = np.zeros(len(hit) + 1)  # the last stands for recalls that are never reached
+            envelope[:-1] = np.maximum.accumulate((right / claimed[hit])[::-1])[::-1]
+            result[row, step] = envelope[(right / labels[row]).searchsorted(RECALL_STEPS)].sum()
+    return result / len(RECALL_STEPS)
 
 
 def auroc(scores: Floats, defective: Floats, weights: Floats) -> Floats:

@@ -23,6 +23,8 @@ class Judged:
     rejected: bool
     candidates: Sequence[Defect]
     """Every finding, however faint."""
+    likely: Sequence[Defect]
+    """Those above the lowest threshold. IoU uses these, so that it measures outlines and not the budget."""
     findings: Sequence[Defect]
     """Those above the threshold."""
 
@@ -102,12 +104,7 @@ def resample(judged: Sequence[Judged], classes: Sequence[str], outlined: Collect
         truth = [of_class(item.sample.defects, label) for item in judged]
         findings = [of_class(item.findings, label) for item in judged]
         precision = average_precision(truth, [of_class(item.candidates, label) for item in judged], weights)
-        shared, either = np.transpose(
-            [
-                pixel_overlap(item.sample, labels, found, label in outlined)
-                for item, labels, found in zip(judged, truth, findings, strict=True)
-            ]
-        )
+        shared, either = np.transpose([pixel_overlap(item, label, label in outlined) for item in judged])
         by_class[label] = counted(truth, findings, np.array([bool(found) for found in findings])) | {
             "map50": Resampled(precision[:, 0]),
             "map50_95": Resampled(precision.mean(axis=1)),
@@ -128,10 +125,9 @@ def of_class(defects: Sequence[Defect], label: str) -> list[Defect]:
     return [defect for defect in defects if defect.label == label]
 
 
-def pixel_overlap(
-    sample: Sample, truth: list[Defect], findings: list[Defect], outlined: bool
-) -> tuple[int, int]:
-    """The pixels in both, and the pixels in either."""
+def pixel_overlap(item: Judged, label: str, outlined: bool) -> tuple[int, int]:
+    """The pixels in both labels and findings, and those in either."""
+    sample, truth, findings = item.sample, of_class(item.sample.defects, label), of_class(item.likely, label)
     if not truth and not findings:
         return 0, 0
     if not outlined or any(defect.mask is None for defect in truth):

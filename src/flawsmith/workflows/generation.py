@@ -67,7 +67,11 @@ def generate(
         method=method, seed=seed, classes=list(classes), controls=controls, background=described(background),
         mask=None if controls.mask is None else derive_seed(controls.mask.tobytes().hex()),
     ) as folder:  # fmt: skip
-        dataset = open_side(data, "train", split, groups, unlabelled_is_good)
+        if split is None:  # groups matter only to a split, and finding them would decode every image
+            dataset = open_data(data, unlabelled_is_good)
+            warn(dataset.problems)
+        else:
+            dataset = open_side(data, "train", split, groups, unlabelled_is_good)
         generator = Generator(dataset, method, () if background is None else open_backgrounds(background))
         samples, summary = write_synthetic(
             generator, folder, classes or generator.classes, per_class, controls, seed
@@ -99,7 +103,9 @@ def write_synthetic(
     """The samples as written, which read their pixels from `folder`."""
     classes = list(dict.fromkeys(classes))
     generator.check_classes(classes)
-    summary = Generation(method=generator.method.name, images={}, defects=0, rejected={}, problems=[])
+    summary = Generation(
+        method=generator.method.name, images={}, defects=0, rejected={}, problems=[*generator.problems]
+    )
     made = (
         sample
         for label in classes

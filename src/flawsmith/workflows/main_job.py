@@ -93,7 +93,7 @@ def prove(
     found = [*generation.problems, *refused, *filter(None, [inspector.manifest.calibration.caveat])]
     warn(found)
     report = Report(
-        verdict=conclude(difference, sides.test, by_masks=not inspector.manifest.boxed),
+        verdict=conclude(difference, sides.test),
         with_synthetic=ours.scorecard(),
         control=theirs.scorecard(),
         difference=difference,

@@ -106,13 +106,13 @@ def judge(inspector: Inspector, samples: Sequence[Sample]) -> tuple[list[Judged]
     judged, refused = [], []
     for sample in track(samples, "Testing", len(samples)):
         answer = inspector.inspect(sample.source, min_score=0)
-        findings = [defect for defect in answer.defects if defect.score > inspector.threshold]
-        judged.append(Judged(sample, answer.score, answer.verdict != "ok", answer.defects, findings))
+        likely = [defect for defect in answer.defects if defect.score > inspector.manifest.calibration.lowest]
+        findings = [defect for defect in likely if defect.score > inspector.threshold]
+        judged.append(Judged(sample, answer.score, answer.verdict != "ok", answer.defects, likely, findings))
         if answer.reason:
             refused.append(f"{sample.name}: {answer.reason}")
-    return judged, [
-        f"Counted as rejected, since they cannot be inspected: {some_of(refused, 3)}."
-    ] if refused else []
+    problem = f"Counted as rejected, since they cannot be inspected: {some_of(refused, 3)}."
+    return judged, [problem] if refused else []
 
 
 def resampled(inspector: Inspector, judged: Sequence[Judged]) -> Resampling:

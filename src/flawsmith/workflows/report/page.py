@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import jinja2
 
@@ -15,11 +16,10 @@ from flawsmith.workflows.report.pictures import Picture, close_up
 from flawsmith.workflows.report.summary import Report
 
 EXAMPLES = 6
-FALSE_ALARMS, MISSES, FALSE_FINDINGS = (
-    "False alarms on good frames",
-    "Missed defects",
-    "False findings on defective frames",
-)
+MOST_CLOSE_UPS = 4
+FALSE_ALARMS = "False alarms on good frames"
+MISSES = "Missed defects"
+FALSE_FINDINGS = "False findings on defective frames"
 
 
 def render_page(
@@ -61,24 +61,32 @@ def examples_of(label: str, samples: Sequence[Sample], bits: int) -> Iterator[Pi
 
 
 def mistakes_in(item: Judged, bits: int) -> Iterator[tuple[str, str, Picture]]:
-    """Each mistake's kind, class and picture."""
+    """Each mistake's kind, class and picture. Many of one class in one frame share a picture."""
     sample, truth = item.sample, item.sample.defects
-    wrong = [(MISSES, defect, "") for defect in missed(truth, item.findings)]
-    kind = FALSE_ALARMS if sample.good else FALSE_FINDINGS
-    wrong += [(kind, defect, f"score {defect.score:.2f}") for defect in false_findings(truth, item.findings)]
+    wrong = defaultdict(list)
+    for defect in missed(truth, item.findings):
+        wrong[MISSES, defect.label].append(defect)
+    for defect in false_findings(truth, item.findings):
+        wrong[FALSE_ALARMS if sample.good else FALSE_FINDINGS, defect.label].append(defect)
+    frame = (0, 0, sample.width, sample.height)
     if sample.good and item.rejected and not item.findings:
-        whole = Defect("cannot be inspected", (0, 0, sample.width, sample.height))
-        wrong.append((FALSE_ALARMS, whole, ""))
-    pixels = sample.pixels() if wrong else None
-    for kind, defect, caption in wrong:
-        assert pixels is not None
-        if kind == MISSES:
-            others = [
-                found for found in item.findings if not missed([defect], [replace(found, label=defect.label)])
-            ]
-            caption = f"taken for {others[0].label}" if others else "not found"
-        yield (
-            kind,
-            defect.label,
-            close_up(pixels, bits, defect.box, truth, item.findings, caption, sample.name),
-        )
+        wrong[FALSE_ALARMS, "cannot be inspected"].append(Defect("", frame))
+    if not wrong:
+        return
+    picture = partial(close_up, sample.pixels(), bits, labels=truth, findings=item.findings, name=sample.name)
+    for (kind, label), defects in wrong.items():
+        if len(defects) > MOST_CLOSE_UPS:
+            yield (
+                kind,
+                label,
+                replace(picture(frame, caption=f"{len(defects)} in this frame"), count=len(defects)),
+            )
+            continue
+        for defect in defects:
+            caption = why_missed(defect, item.findings) if kind == MISSES else f"score {defect.score:.2f}"
+            yield kind, label, picture(defect.box, caption=caption)
+
+
+def why_missed(defect: Defect, findings: Sequence[Defect]) -> str:
+    covering = (found for found in findings if not missed([defect], [replace(found, label=defect.label)]))
+    return next((f"taken for {found.label}" for found in covering), "not found")

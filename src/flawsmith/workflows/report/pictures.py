@@ -27,6 +27,8 @@ class Picture:
     findings: str
     caption: str
     name: str
+    count: int = 1
+    """How many mistakes it stands for."""
 
 
 def close_up(

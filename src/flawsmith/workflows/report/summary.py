@@ -17,6 +17,8 @@ FEWEST_GROUPS = 5
 """With fewer defective parts than this, a bootstrap interval means little."""
 WORTHWHILE = 0.02
 
+Outcome = Literal["gain", "no gain", "worse", "too little evidence"]
+
 
 class Side(BaseModel):
     images: list[str]
@@ -35,8 +37,7 @@ class Side(BaseModel):
 
 
 class Verdict(BaseModel):
-    outcome: Literal["gain", "no gain", "worse", "too little evidence"]
-    measure: Literal["iou", "map50"]
+    outcome: Outcome
     explanation: str
 
 
@@ -58,29 +59,30 @@ class Report(BaseModel):
     problems: list[str]
 
 
-def conclude(difference: Scorecard, test: Dataset, by_masks: bool) -> Verdict:
-    """One measure decides, and the labels choose it, so that no lucky figure can be picked afterwards."""
-    measure: Literal["iou", "map50"] = "iou" if by_masks else "map50"
-    change = getattr(difference.overall, measure)
-    parts = len({sample.group_key for sample in test if sample.defects})
+def conclude(difference: Scorecard, test: Dataset) -> Verdict:
+    """mAP@50 always decides, so that no lucky figure can be picked afterwards."""
+    change, parts = difference.overall.map50, len({sample.group_key for sample in test if sample.defects})
     if change is None or parts < FEWEST_GROUPS:
         explanation = (
             f"Defective parts in the test set: {parts}. A comparison needs at least {FEWEST_GROUPS}."
         )
-        return Verdict(outcome="too little evidence", measure=measure, explanation=explanation)
-    stated = (
-        f"Synthetic data changed {MEASURES[measure].title} by {change.value:+.3f} "
-        f"(95% interval {change.low:+.3f} to {change.high:+.3f})."
-    )
+        return Verdict(outcome="too little evidence", explanation=explanation)
+
+    outcome: Outcome
     if change.low > 0:
-        return Verdict(outcome="gain", measure=measure, explanation=stated)
-    if change.high < 0:
-        return Verdict(
-            outcome="worse", measure=measure, explanation=f"{stated} The model in control/ did better."
-        )
-    if change.high < WORTHWHILE:
-        return Verdict(
-            outcome="no gain", measure=measure, explanation=f"{stated} Any gain is too small to matter."
-        )
-    explanation = f"{stated} That leaves room for a gain and for none; more test parts would tell."
-    return Verdict(outcome="too little evidence", measure=measure, explanation=explanation)
+        outcome, remark = "gain", ""
+    elif change.high < 0:
+        outcome, remark = "worse", " The model in control/ did better."
+    elif change.high < WORTHWHILE:
+        outcome, remark = "no gain", " Any gain is too small to matter."
+    else:
+        outcome, remark = "too little evidence", " There may be a gain or none; more test parts would tell."
+    value, low, high = (
+        MEASURES["map50"].show(end, signed=True) for end in (change.value, change.low, change.high)
+    )
+    explanation = f"Synthetic data changed mAP@50 by {value} (95% interval {low} to {high}).{remark}"
+    for trend in ("better", "worse"):
+        figures = ((measure, getattr(difference.overall, key)) for key, measure in MEASURES.items())
+        if titles := [measure.title for measure, found in figures if found and measure.trend(found) == trend]:
+            explanation += f" Clearly {trend}: {', '.join(titles)}."
+    return Verdict(outcome=outcome, explanation=explanation)

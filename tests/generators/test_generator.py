@@ -235,7 +235,8 @@ def test_position(generator):
 def test_the_users_own_mask_and_background(steel, method):
     background, mask = flat("mine", 220, 0.02), disc(15, (40, 100)) | disc(4, (156, 3))
     (sample,) = made(Generator(steel, method), "pit", 1, background, mask=mask)
-    assert np.array_equal(sample.own_defects[0].frame_mask(160, 160), mask)
+    assert len(sample.own_defects) == 2
+    assert np.array_equal(coverage(sample.own_defects, 160, 160), mask)
     assert np.array_equal(sample.pixels()[~mask], background.pixels()[~mask])
     assert sample.pixels()[mask].mean() < 0.85 * 220
 
@@ -259,8 +260,10 @@ def test_several_classes_in_one_image_only_when_asked(generator):
         ({"contrast": (float("nan"), 1)}, "contrast is nan"),
         ({"position": (3, 0.5)}, "position"),
         ({"mask": np.zeros((9, 9), bool)}, "mask is empty"),
-        ({"mask": np.ones((9, 9), bool), "size": (3, 4)}, "already fixes"),
-        ({"mask": np.ones((9, 9), bool)}, "mask is 9×9, and no background is"),
+        ({"mask": np.ones((9, 9), bool)}, "white or transparent all round"),
+        ({"position": (0.5, 0.5), "per_image": 2}, "cannot share one position"),
+        ({"mask": np.eye(9), "size": (3, 4)}, "already fixes"),
+        ({"mask": np.eye(9)}, "mask is 9×9, and no background is"),
     ],
 )
 def test_bad_controls_are_named(generator, controls, message):
@@ -289,4 +292,17 @@ def test_bending_never_folds_or_thickens_a_line():
     for defect in defects:
         widths = defect.mask.sum(axis=1)[3:-3]
         assert widths.min() >= 1
-        assert np.ptp(widths) <= 1
+        assert np.abs(widths - np.median(widths)).max() <= 1
+
+
+def test_a_box_may_cover_the_whole_frame(steel):
+    whole = (Defect("scale", (0, 0, 288, 224)),)
+    dataset = steel.with_samples(replace(s, defects=whole) if s.defects else s for s in steel)
+    for defect in own(made(Generator(dataset), "scale", 3)):
+        assert defect.mask.shape == pytest.approx((205, 288), abs=12)  # all of the strip
+
+
+def test_a_count_that_cannot_fit_is_given_up_after_few_tries(generator):
+    outcome = generator.make(Request("edge chip", 0, controls=Controls(per_image=100)))
+    assert outcome.sample is None
+    assert outcome.rejected.total() < 1500

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from flawsmith.core.dataset import Dataset, Defect, Sample
+from flawsmith.core.errors import FlawsmithError
 from flawsmith.inspector import crops
 from flawsmith.inspector.calibration import calibrate, set_aside
 from flawsmith.inspector.decoding import boxed_findings, outlined_findings
@@ -97,3 +98,15 @@ def test_one_mapping_serves_every_frame():
         View.fit(eight, ["a"]).prepare(eight.samples[0].pixels()), abs=0.02
     )
     assert (view.prepare(frame // 2)[..., 0] < view.prepare(frame)[..., 0]).all()
+
+
+def test_a_hot_pixel_changes_neither_the_depth_nor_the_guards():
+    dataset = marked(200, 100, np.uint16, 3212)
+    frame = dataset.samples[0].pixels()
+    frame[0, 0] = 65535
+    view = View.fit(dataset, ["a"])
+    assert view.bits == 12
+    with pytest.raises(FlawsmithError, match="saturated"):
+        view.check(np.where(frame > 1000, 4095, frame).astype(np.uint16))
+    with pytest.raises(FlawsmithError, match="exceed the 12 bits"):
+        view.check(frame * 16)

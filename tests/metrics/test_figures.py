@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pycocotools.coco import COCO
@@ -122,3 +124,14 @@ def test_a_finding_of_the_wrong_class_is_a_miss_and_a_false_finding():
     label, finding = Defect("a", (0, 0, 10, 10)), Defect("b", (0, 0, 10, 10))
     assert missed([label], [finding]) == [label]
     assert false_findings([label], [finding]) == [finding]
+
+
+def test_refused_frames_earn_no_auroc():
+    label, alarm = [Defect("a", (0, 0, 9, 9))], [Defect("a", (0, 0, 9, 9), score=0.9)]
+    refused = replace(judged(0, label, []), score=float("nan"), rejected=True)
+    assert (
+        resample([refused, judged(1, label, []), judged(2, [], alarm)], ["a"], [])
+        .scorecard()
+        .overall.auroc.value
+        == 0
+    )

@@ -88,7 +88,7 @@ def test_generate_takes_controls_a_mask_and_a_background(cli, plant, tmp_path):
     cli("generate", plant, "-o", tmp_path / "drawn", "-n", 1, *own)
     drawn = flawsmith.load_dataset(tmp_path / "drawn")
     assert [defect.box for sample in drawn for defect in sample.defects] == [(30, 100, 90, 120)] * 2
-    assert {next(iter(sample.provenance.sources)) for sample in drawn} == {"11.png"}
+    assert {next(iter(sample.provenance.sources)) for sample in drawn} == {"test/11.png"}
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_generate_takes_controls_a_mask_and_a_background(cli, plant, tmp_path):
         (["generate", "--method", "magic"], "Choose from transplant, paste"),
         (["generate", "--class", "dent"], "no example of the class dent"),
         (["generate", "--size", "1,5"], "--size is '1,5'"),
-        (["generate", "--size", "5000"], "Only 0 of 100 images"),
+        (["generate", "--size", "5000"], "Made 0 of the 100 images"),
         (["generate", "--position", "top"], "--position is 'top'"),
         (["generate", "-n", "0"], "0 images per class"),
         (["train", "--false-alarms", "5"], "0.05 for 5%"),

@@ -121,3 +121,46 @@ def test_boxes_only_and_no_good_images(steel, brief, tmp_path):
     assert report.with_synthetic.overall.auroc is None
     assert any("promises no false-alarm rate" in problem for problem in report.problems)
     assert json.loads((tmp_path / "model/inspector.json").read_text())["outlined"] == []
+
+
+def test_evaluate_knows_copies_and_other_shots_of_training_parts(plant, finished):
+    samples = {sample.name: sample for sample in flawsmith.load_dataset(plant)}
+    trained = samples["train/0.png"]
+    copy = replace(trained, name="copy", source=np.dstack([trained.pixels()] * 3), group="part")
+    chosen = copy, replace(samples["test/0.png"], group="part"), samples["test/1.png"]
+    assert flawsmith.evaluate(finished / "model", flawsmith.Dataset(chosen, ())).images == 1
+
+
+def test_backgrounds_keep_the_datasets_labels_and_respect_its_split(plant, tmp_path):
+    flawsmith.generate(plant, tmp_path / "one", 1, classes="<b>x</b>", background=plant / "train/1.png")
+    (sample,) = flawsmith.load_dataset(tmp_path / "one")
+    assert len(sample.defects) == len(sample.own_defects) + 1
+
+    flawsmith.generate(plant, tmp_path / "all", 15, background=plant, split=plant / "split.csv")
+    sources = {
+        name for sample in flawsmith.load_dataset(tmp_path / "all") for name in sample.provenance.sources
+    }
+    assert {name.split("/")[0] for name in sources} == {"train"}
+
+
+def test_backgrounds_from_elsewhere_are_trained_on_under_a_split(plant, steel, brief, tmp_path):
+    split, elsewhere = plant / "split.csv", steel.with_samples(sample for sample in steel if sample.good)
+    flawsmith.generate(plant, tmp_path / "made", 2, background=elsewhere, split=split)
+    model = flawsmith.train(
+        plant, tmp_path / "model", synthetic=tmp_path / "made", split=split, training=brief
+    )
+    assert model.manifest.synthetic_images == 4
+
+
+def test_a_run_that_can_generate_nothing_stops_before_training(steel, brief, tmp_path):
+    whole = (flawsmith.Defect("pit", (0, 0, 288, 224)),)
+    dataset = steel.with_samples(replace(sample, defects=whole) for sample in steel.samples[:6])
+    with pytest.raises(flawsmith.FlawsmithError, match="nothing could be generated"):
+        flawsmith.run(dataset, tmp_path, training=brief)
+
+
+def test_a_tilde_means_the_home_folder(plant, tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    flawsmith.generate(plant, "~/made", 1)
+    assert (tmp_path / "made/annotations.json").exists()

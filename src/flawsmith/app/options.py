@@ -69,6 +69,6 @@ def read_mask(path: Path | None) -> "Mask | None":
 
     if path is None:
         return None
-    pixels = read_image(path)
+    pixels = read_image(path.expanduser())
     brightness = pixels if pixels.ndim == 2 else pixels.max(axis=2)
     return brightness > brightness.max() / 2

@@ -1,6 +1,5 @@
 """Defect, Sample and Dataset: what the layers hand to each other."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,7 +10,7 @@ import cv2
 import numpy as np
 
 from flawsmith.core.geometry import Box, Floats, Mask, Window, window_of
-from flawsmith.core.images import Pixels, read_image
+from flawsmith.core.images import Pixels, pixel_digest, read_image
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,9 +101,8 @@ class Sample:
 
     @cached_property
     def digest(self) -> str:
-        """Identifies the image under any name."""
-        content = self.source.read_bytes() if isinstance(self.source, Path) else self.source.tobytes()
-        return hashlib.sha256(content).hexdigest()[:20]
+        """Identifies the image under any name and in any lossless format."""
+        return pixel_digest(self.pixels())
 
     @property
     def origins(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Image files in and out, at their own size, depth and channels."""
 
+import hashlib
 import os
 import warnings
 from collections.abc import Iterable, Iterator
@@ -99,6 +100,12 @@ def _over_white(pixels: Pixels) -> Pixels:
     opacity = pixels[..., -1:].astype(np.float32) / white
     shown = np.rint(pixels[..., :-1] * opacity + white * (1 - opacity)).astype(pixels.dtype)
     return shown[..., 0] if shown.shape[2] == 1 else shown
+
+
+def pixel_digest(pixels: Pixels) -> str:
+    """One channel is enough, and makes a grey image equal to its copy saved in colour."""
+    channel = pixels if pixels.ndim == 2 else pixels[..., 1]
+    return hashlib.sha256(np.ascontiguousarray(channel).data).hexdigest()[:20]
 
 
 def write_image(path: Path, pixels: Pixels) -> None:

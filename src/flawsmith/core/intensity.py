@@ -13,8 +13,10 @@ DARK_OFFSET = 0.03
 
 
 def used_bits(pixels: Pixels) -> int:
-    """The depth that an image really uses: 12 for 12-bit data in a 16-bit file."""
-    return max(8, int(pixels.max()).bit_length())
+    """The depth that an image really uses: 12 for 12-bit data in a 16-bit file, despite hot pixels."""
+    if pixels.dtype == np.uint8:
+        return 8
+    return max(8, int(np.quantile(pixels[::2, ::2], 0.999, method="lower")).bit_length())
 
 
 def white_level(dtype: np.dtype[Any], bits: int) -> int:

@@ -76,7 +76,7 @@ def split_dataset(
 
     train, held_out, unlabelled = (_side(dataset, sides, side) for side in (TRAIN, TEST, UNLABELLED))
     if not train.samples:
-        fix = "Label some images, or add --unlabelled-is-good if images without labels show no defects"
+        fix = " ".join(problems) or "Label some images, or add --unlabelled-is-good if they show no defects"
         raise FlawsmithError("no labelled image is left to train on", file=split or dataset.root, fix=fix)
     return Split(train, held_out, unlabelled, method, (*problems, *_report_gaps(train, held_out)))
 

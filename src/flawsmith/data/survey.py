@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.images import pixel_digest
 from flawsmith.data.near_copies import Fingerprint, fingerprint, near_copies, working_scale
 from flawsmith.data.reading import left_out
 
@@ -22,7 +23,7 @@ def survey(dataset: Dataset) -> Survey:
     scale = working_scale([(sample.width, sample.height) for sample in dataset])
     samples: list[Sample] = []
     prints: list[Fingerprint] = []
-    problems, depths, channels = [], [], []
+    problems, depths, channels, digests = [], [], [], []
     for sample in dataset:
         try:
             pixels = sample.pixels()
@@ -31,6 +32,7 @@ def survey(dataset: Dataset) -> Survey:
             continue
         samples.append(sample)
         prints.append(fingerprint(pixels, scale))
+        digests.append(pixel_digest(pixels))
         depths.append(8 * pixels.itemsize)
         channels.append(1 if pixels.ndim == 2 else 3)
     # A synthetic image is a near-copy of its background by design, and would chain real groups together.
@@ -39,7 +41,7 @@ def survey(dataset: Dataset) -> Survey:
     pairs = {(real[first], real[second]) for first, second in matches}
     originals: dict[str, int] = {}
     for index in real:  # an image without any grain matches nothing, not even its own copy
-        if (original := originals.setdefault(samples[index].digest, index)) != index:
+        if (original := originals.setdefault(digests[index], index)) != index:
             pairs.add((original, index))
     if one_scene and any(samples[index].group is None for index in real):
         problems.append(

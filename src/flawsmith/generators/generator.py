@@ -31,7 +31,7 @@ MOST_DONOR_IMAGES = 100
 CACHED_PIXELS = 100_000_000
 EXEMPLAR_TRIES = 8
 BACKGROUND_TRIES = 8
-DEFECT_TRIES = 3
+DEFECT_TRIES = 12
 CONTRAST = (0.65, 1.35)
 LIKENESS = np.array([0.6, 0.35])
 """The differences in log brightness and log grain at which a surface starts to count as another kind."""
@@ -99,10 +99,9 @@ class Generator:
     def make(self, request: Request) -> Outcome:
         self.check_classes([request.label])
         rng, controls, outcome = np.random.default_rng(request.seed), request.controls, Outcome()
-        low, high = controls.per_image or (1, 1 if controls.mask is not None else 3)
+        low, high = controls.count or (1, 3)
         wanted = int(rng.integers(low, high + 1))
-        needed = wanted if controls.per_image else 1
-        examples = self.exemplars[request.label]
+        examples, crowded = self.exemplars[request.label], 0
         # An exemplar gets several tries, or the small ones that fit anywhere would crowd out the large.
         for index in rng.integers(len(examples), size=EXEMPLAR_TRIES).repeat(BACKGROUND_TRIES):
             exemplar = examples[index]
@@ -111,17 +110,22 @@ class Generator:
             if reason := self._add(frame, exemplar, controls, rng):
                 outcome.rejected[reason] += 1
                 continue
-            for _ in range((wanted - 1) * (DEFECT_TRIES if controls.per_image else 1)):
-                if len(frame.added) == wanted:
-                    break
+            # Further defects are a bonus unless the user set their number.
+            failures = 0
+            while len(frame.added) + (0 if controls.count else failures) < wanted and failures < DEFECT_TRIES:
                 label = (
                     self.classes[rng.integers(len(self.classes))] if controls.mix_classes else request.label
                 )
                 exemplar = self.exemplars[label][alike(self._donor_characters[label], surface.character, rng)]
                 if reason := self._add(frame, exemplar, controls, rng):
                     outcome.rejected[reason] += 1
-            if len(frame.added) >= needed:
+                    failures += 1
+                elif controls.count:
+                    failures = 0
+            if len(frame.added) == wanted or not controls.count:
                 outcome.sample = frame.finish(request, self.method.name)
+                break
+            if (crowded := crowded + 1) == BACKGROUND_TRIES:
                 break
         return outcome
 
@@ -185,7 +189,9 @@ class Generator:
         painted = self.method.paint(shape, before, contrast, rng)
         blended = from_log(before + (painted - before) * per_pixel(shape.alpha, before), white)
         result = cv2.copyTo(
-            np.rint(blended.clip(0, white)).astype(crop.dtype), mask.view(np.uint8), crop.copy()
+            np.rint(blended.clip(0, max(white, crop.max()))).astype(crop.dtype),
+            mask.view(np.uint8),
+            crop.copy(),
         )
         after = to_log(result, white)
         if is_invisible(before, after, mask):
@@ -201,7 +207,7 @@ class Generator:
         self, frame: "Frame", exemplar: Exemplar, controls: Controls, rng: np.random.Generator
     ) -> tuple[Shape, Floats] | None:
         if controls.mask is not None:
-            drawn = Defect.from_mask(exemplar.label, controls.mask)
+            drawn = controls.pieces[len(frame.added)]
             assert drawn.mask is not None
             covered = (controls.mask[defect.window].any() for defect in frame.surface.sample.defects)
             return None if any(covered) else (drawn_shape(exemplar, drawn.mask), np.array(drawn.box))

@@ -1,9 +1,13 @@
 """What the user may ask of a generated image."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
-from flawsmith.core.dataset import Sample
+import numpy as np
+from scipy import ndimage
+
+from flawsmith.core.dataset import Defect, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.geometry import Mask
 
@@ -15,7 +19,7 @@ MOST_PER_IMAGE = 100
 
 @dataclass(frozen=True, eq=False)
 class Controls:
-    """Whatever is left as None follows the labelled examples of the class. Ranges include both ends."""
+    """Whatever is left as None follows the labelled examples of the class. A range may be one number."""
 
     per_image: tuple[int, int] | None = None
     """How many defects each image gets. By default up to three, as many as fit."""
@@ -40,6 +44,8 @@ class Controls:
             "contrast": (0.01, 10),
         }
         for name, (least, most) in limits.items():
+            if isinstance(number := getattr(self, name), int | float):
+                object.__setattr__(self, name, (number, number))
             if (given := getattr(self, name)) and not least <= given[0] <= given[1] <= most:
                 raise FlawsmithError(
                     f"{name} is {given[0]:g} to {given[1]:g}",
@@ -49,13 +55,42 @@ class Controls:
             raise FlawsmithError(
                 f"the position is {self.position}", fix="Give edge, interior, or X,Y with both from 0 to 1"
             )
+        if isinstance(self.position, tuple) and self.per_image and self.per_image[1] > 1:
+            raise FlawsmithError(
+                "several defects cannot share one position", fix="Give edge or interior instead"
+            )
         if self.mask is not None:
+            object.__setattr__(self, "mask", np.asarray(self.mask) > 0)
             if not self.mask.any():
                 raise FlawsmithError("the mask is empty", fix="Draw the defect in white on black")
+            if self.mask[[0, 0, -1, -1], [0, -1, 0, -1]].all() and self.mask.mean() > 0.5:
+                raise FlawsmithError(
+                    "the mask is white or transparent all round", fix="Draw the defect in white on black"
+                )
+            if len(self.pieces) > MOST_PER_IMAGE:
+                raise FlawsmithError(
+                    f"the mask has {len(self.pieces)} pieces", fix=f"Keep to {MOST_PER_IMAGE}"
+                )
             if self.per_image or self.size or self.position or self.angle:
                 raise FlawsmithError(
                     "a mask already fixes the count, size, position and angle", fix="Leave those options out"
                 )
+
+    @cached_property
+    def pieces(self) -> list[Defect]:
+        """The mask's connected pieces, each of which becomes a defect."""
+        if self.mask is None:
+            return []
+        regions, _ = ndimage.label(self.mask, np.ones((3, 3)))
+        spans = enumerate(ndimage.find_objects(regions), 1)
+        return [Defect.from_mask("", regions[y, x] == index, x.start, y.start) for index, (y, x) in spans]
+
+    @property
+    def count(self) -> tuple[int, int] | None:
+        """How many defects an image must get, if the controls say."""
+        if self.pieces:
+            return len(self.pieces), len(self.pieces)
+        return (1, 1) if isinstance(self.position, tuple) else self.per_image
 
 
 def _is_point(position: object) -> bool:

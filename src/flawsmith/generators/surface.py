@@ -79,7 +79,8 @@ class Surface:
             size = -(-width // cell), -(-height // cell)
             return cv2.resize(image.astype(np.float32), size, interpolation=cv2.INTER_AREA)
 
-        look = blur(fill(coarse(signal) - level, coarse(covered) == 0), 1)
+        known = coarse(covered) == 0
+        look = blur(fill(coarse(signal) - level, known if known.any() else ~known), 1)
         edges = (
             part.argmax(axis=1),
             part.argmax(axis=0),

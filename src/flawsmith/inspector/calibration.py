@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.seeds import derive_seed
+from flawsmith.data.text import counted
 
 HELD_OUT_SHARE = 1 / 3
 MOST_HELD_OUT = 300
@@ -38,8 +39,8 @@ class Calibration(BaseModel, frozen=True):
             )
         if self.good_images < needed:
             return (
-                f"The threshold rests on {self.good_images} good images, "
-                f"which back a false-alarm rate of {1 / (self.good_images + 1):.0%} at best. {advice}"
+                f"The threshold rests on {counted(self.good_images, 'good image')}, "
+                f"enough to back a false-alarm rate of {1 / (self.good_images + 1):.0%} at best. {advice}"
             )
         return None
 

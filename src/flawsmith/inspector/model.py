@@ -77,11 +77,11 @@ class Inspector:
     def threshold(self) -> float:
         return self.manifest.calibration.threshold
 
-    def inspect(self, image: Path | Pixels, min_score: float | None = None) -> Inspection:
+    def inspect(self, image: Path | str | Pixels, min_score: float | None = None) -> Inspection:
         """`min_score` changes which findings are listed, never the verdict."""
-        name = str(image) if isinstance(image, Path) else ""
+        name = str(image) if isinstance(image, Path | str) else ""
         try:
-            pixels = read_image(image) if isinstance(image, Path) else image
+            pixels = read_image(Path(image).expanduser()) if isinstance(image, Path | str) else image
             self.manifest.view.check(pixels)
         except FlawsmithError as error:
             return Inspection(name, "cannot_inspect", 1.0, reason=error.cause)
@@ -111,7 +111,7 @@ class Inspector:
     @classmethod
     def load(cls, folder: Path | str) -> Self:
         """Needs no network, and runs no code from the folder."""
-        folder = Path(folder)
+        folder = Path(folder).expanduser()
         if not (folder / MANIFEST).is_file():
             hint = (
                 f"Try {folder / 'model'}"

@@ -116,7 +116,9 @@ def classes_by_label_kind(dataset: Dataset) -> tuple[list[str], list[str]]:
     shares = {label: sum(found) / len(found) for label, found in masks.items() if found}
     if not shares:
         raise FlawsmithError(
-            "no training image has a labelled defect", file=dataset.root, fix="Label a few of each class"
+            "no real training image has a labelled defect",
+            file=dataset.root,
+            fix="Label a few of each class; generated images go with them, as --synthetic",
         )
     if len(shares) > MOST_CLASSES:
         raise FlawsmithError(

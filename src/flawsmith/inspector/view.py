@@ -44,7 +44,7 @@ class Exposure(NamedTuple):
         return self.chroma > 0.03 * self.peak
 
     def unburnt(self, white: int) -> float:
-        return float(np.mean(self.values < 0.98 * white))
+        return float(np.mean(self.values < 0.98 * max(white, self.peak)))
 
 
 class View(BaseModel, frozen=True):
@@ -62,6 +62,9 @@ class View(BaseModel, frozen=True):
 
     @classmethod
     def fit(cls, dataset: Dataset, outlined: Collection[str]) -> Self:
+        if all(min(sample.width, sample.height) < SMALLEST_FRAME for sample in dataset):
+            cause = f"the images are under {SMALLEST_FRAME} pixels a side"
+            raise FlawsmithError(cause, file=dataset.root, fix="Use whole frames, not crops of defects")
         bits, exposures = 8, []
         for sample in dataset:
             pixels = sample.pixels()
@@ -83,7 +86,9 @@ class View(BaseModel, frozen=True):
             colour=any(exposure.coloured for exposure in exposures),
             grey=not all(exposure.coloured for exposure in exposures),
             scale=round(min(1.0, max(large_fit, thin_survive, 0.01)), 2),
-            dimmest=min(exposure.peak / white for exposure, white in zip(exposures, whites, strict=True)),
+            dimmest=min(
+                exposure.values.mean() / white for exposure, white in zip(exposures, whites, strict=True)
+            ),
             least_unburnt=min(
                 exposure.unburnt(white) for exposure, white in zip(exposures, whites, strict=True)
             ),
@@ -91,25 +96,29 @@ class View(BaseModel, frozen=True):
 
     def check(self, pixels: Pixels) -> None:
         """Refuses a frame that would look flawless only because nothing can be seen in it."""
-        if pixels.shape[2:] not in ((), (3,)) or pixels.ndim < 2 or min(pixels.shape[:2]) < SMALLEST_FRAME:
+        if pixels.shape[2:] not in ((), (3,)) or pixels.ndim < 2:
             raise FlawsmithError(f"its shape is {pixels.shape}, not that of a grey or RGB frame")
+        if min(pixels.shape[:2]) < SMALLEST_FRAME:
+            raise FlawsmithError(f"it is under {SMALLEST_FRAME} pixels a side")
         if pixels.dtype.name not in self.dtypes:
             raise FlawsmithError(
                 f"its pixels are {pixels.dtype.name}, and the model was trained on {self.dtypes[0]}"
             )
         exposure, white = Exposure.of(pixels), white_level(pixels.dtype, self.bits)
-        if exposure.peak / white <= self.dimmest / EXPOSURE_LATITUDE:
+        if exposure.values.mean() / white <= self.dimmest / EXPOSURE_LATITUDE:
             raise FlawsmithError("it is black, or far darker than any training image")
+        if exposure.values.mean() > 1.5 * white:
+            raise FlawsmithError(f"its values exceed the {self.bits} bits that the model was trained on")
         if exposure.unburnt(white) <= self.least_unburnt / EXPOSURE_LATITUDE:
             raise FlawsmithError("it is saturated")
-        if (pixels.ndim == 2 and not self.grey) or (
+        if (not exposure.chroma and not self.grey) or (
             exposure.chroma > 0.1 * exposure.peak and not self.colour
         ):
             raise FlawsmithError(
                 f"the model was trained on {'colour' if self.colour else 'grey'} images only"
             )
-        if (exposure.values == pixels[0, 0]).all() and (pixels == pixels[0, 0]).all():
-            raise FlawsmithError("all its pixels are the same")
+        if all(np.ptp(values, axis=(0, 1)).max() <= 2 for values in (exposure.values, pixels)):
+            raise FlawsmithError("all its pixels are the same, or nearly")
 
     def prepare(self, pixels: Pixels) -> Floats:
         """Log intensity relative to the local light, and a last channel of nearness to the border."""

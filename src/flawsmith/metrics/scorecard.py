@@ -20,6 +20,7 @@ class Judged:
 
     sample: Sample
     score: float
+    """NaN for a frame that could not be inspected, which AUROC leaves out."""
     rejected: bool
     candidates: Sequence[Defect]
     """Every finding, however faint."""
@@ -116,7 +117,8 @@ def resample(judged: Sequence[Judged], classes: Sequence[str], outlined: Collect
     for name in ("map50", "map50_95", "iou"):
         rows = np.array([figures[name].rows for figures in by_class.values()])
         overall[name] = Resampled(ratio(np.nansum(rows, axis=0), np.isfinite(rows).sum(axis=0)))
-    overall["auroc"] = Resampled(auroc(np.array([item.score for item in judged]), ~good, weights))
+    scores = np.array([item.score for item in judged])
+    overall["auroc"] = Resampled(auroc(scores, ~good, weights * np.isfinite(scores)))
     overall["frame_recall"] = share(rejected & ~good, ~good)
     return Resampling(overall, by_class)
 

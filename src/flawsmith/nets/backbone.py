@@ -32,7 +32,7 @@ def empty_backbone(architecture: str) -> Any:
 def pretrained_backbone(name: str) -> tuple[Any, str]:
     """The backbone, with its first stage frozen, and the name of its architecture."""
     try:
-        source = f"local-dir:{name}" if Path(name).is_dir() else name
+        source = f"local-dir:{folder}" if (folder := Path(name).expanduser()).is_dir() else name
         whole: Any = timm.create_model(source, pretrained=True, features_only=True)
         architecture = whole.pretrained_cfg["architecture"]
         backbone, weights = empty_backbone(architecture), whole.state_dict()

@@ -15,13 +15,25 @@ from flawsmith.core.outputs import output_folder
 from flawsmith.core.progress import track
 from flawsmith.core.seeds import derive_seed
 from flawsmith.data import write_coco, write_sample
+from flawsmith.data.groups import with_listed_groups
+from flawsmith.data.text import counted, some_of
 from flawsmith.generators.generator import Generator
 from flawsmith.generators.methods import METHODS, method_named
 from flawsmith.generators.request import Controls, Request
-from flawsmith.workflows.inputs import Data, Location, described, open_data, open_side, optional_path, warn
+from flawsmith.workflows.inputs import (
+    Data,
+    Location,
+    as_path,
+    described,
+    digests_outside,
+    open_data,
+    open_side,
+    optional_path,
+    warn,
+)
 
 MOST_PER_CLASS = 1_000_000
-HOPELESS_AFTER = 20
+HOPELESS_AFTER, HOPELESS_AT_FIRST = 20, 5
 """A class is given up when this many requests in a row have failed."""
 
 
@@ -56,30 +68,35 @@ def generate(
 ) -> Generation:
     """Writes labelled synthetic images and `annotations.json` into `out`.
 
-    `background` is an image, a folder or a dataset to paint on; its labels are kept, and an image without
-    any is taken to be clean. With `split`, only the training images are used.
+    `background` is an image, a folder or a dataset to paint on; an image that has no labels there or
+    in `data` is taken to be clean. With `split`, only the training images are used.
     """
     check_count(per_class)
     method_named(method)
-    controls = controls or Controls()
+    controls, classes = controls or Controls(), [classes] if isinstance(classes, str) else classes
     with output_folder(
-        Path(out), command="generate", data=described(data), split=optional_path(split), per_class=per_class,
+        as_path(out), command="generate", data=described(data), split=optional_path(split), per_class=per_class,
         method=method, seed=seed, classes=list(classes), controls=controls, background=described(background),
         mask=None if controls.mask is None else derive_seed(controls.mask.tobytes().hex()),
     ) as folder:  # fmt: skip
-        if split is None:  # groups matter only to a split, and finding them would decode every image
-            dataset = open_data(data, unlabelled_is_good)
+        whole = open_data(data, unlabelled_is_good)
+        if split is None:  # groups are not looked for, since that would decode every image
+            dataset = with_listed_groups(whole, optional_path(groups))
             warn(dataset.problems)
         else:
-            dataset = open_side(data, "train", split, groups, unlabelled_is_good)
-        generator = Generator(dataset, method, () if background is None else open_backgrounds(background))
-        samples, summary = write_synthetic(
+            dataset = open_side(whole, "train", split, groups)
+        backgrounds = [] if background is None else open_backgrounds(background, whole)
+        if backgrounds and split is not None:
+            barred = digests_outside(dataset, whole)
+            if not (backgrounds := [sample for sample in backgrounds if sample.digest not in barred]):
+                cause = "the backgrounds lie outside the split's training side"
+                raise FlawsmithError(
+                    cause, file=described(background), fix="Give training images, or new ones"
+                )
+        generator = Generator(dataset, method, backgrounds)
+        _, summary = write_synthetic(
             generator, folder, classes or generator.classes, per_class, controls, seed
         )
-        if not samples:
-            raise FlawsmithError(
-                " ".join(summary.problems).rstrip("."), fix="Loosen the controls, or add good images"
-            )
     warn(summary.problems)
     return summary
 
@@ -91,10 +108,21 @@ def check_count(per_class: int) -> None:
         )
 
 
-def open_backgrounds(background: Data) -> list[Sample]:
-    if not isinstance(background, Dataset) and is_image(path := Path(background)):
-        return [Sample(path.name, path, *image_size(path))]
-    return list(open_data(background, unlabelled_is_good=True))
+def open_backgrounds(background: Data, dataset: Dataset) -> list[Sample]:
+    """An image of the dataset comes with its labels, however it was named."""
+    if not isinstance(background, Dataset) and is_image(path := as_path(background)):
+        given = [Sample(path.name, path, *image_size(path), labelled=False)]
+    else:
+        given = list(open_data(background))
+    known = {sample.source.resolve(): sample for sample in dataset if isinstance(sample.source, Path)}
+    samples = [known.get(s.source.resolve(), s) if isinstance(s.source, Path) else s for s in given]
+    if bare := [sample.name for sample in samples if not sample.labelled]:
+        warn(
+            [
+                f"Taken to be clean, for having no labels: {counted(len(bare), 'background')} ({some_of(bare, 3)})."
+            ]
+        )
+    return samples
 
 
 def write_synthetic(
@@ -112,6 +140,9 @@ def write_synthetic(
         for sample in of_class(generator, label, per_class, controls, seed, summary)
     )
     samples = list(track(written(made, folder), "Generating", per_class * len(classes)))
+    if not samples:
+        fix = "A defect needs free room on the part: loosen any controls, or add good images"
+        raise FlawsmithError(f"nothing could be generated. {' '.join(summary.problems).rstrip('.')}", fix=fix)
     labels = dict.fromkeys(
         [*generator.classes, *(defect.label for sample in samples for defect in sample.defects)]
     )
@@ -125,7 +156,7 @@ def of_class(
     """`count` images if they can be had, tallied in the summary."""
     rejected: Counter[str] = Counter()
     made = failures = attempt = 0
-    while made < count and failures < HOPELESS_AFTER:
+    while made < count and failures < (HOPELESS_AFTER if made else HOPELESS_AT_FIRST):
         # Files are named by number, since a class's name may be anything.
         name = f"images/{generator.classes.index(label) + 1:02d}-{made:06d}.png"
         outcome = generator.make(Request(label, derive_seed(seed, label, attempt), name, controls))
@@ -139,7 +170,9 @@ def of_class(
     summary.rejected = dict(rejected + Counter(summary.rejected))
     if made < count:
         reasons = ", ".join(f"{reason}: {times}" for reason, times in rejected.most_common())
-        summary.problems.append(f"Only {made} of {count} images of '{label}' could be made ({reasons}).")
+        summary.problems.append(
+            f"Made {made} of the {count} images of '{label}' that were asked for ({reasons})."
+        )
 
 
 def written(samples: Iterable[Sample], folder: Path) -> Iterator[Sample]:

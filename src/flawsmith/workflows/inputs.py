@@ -1,11 +1,13 @@
 """Opening the data that a verb was given, and saying what is wrong with it."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from flawsmith.core.dataset import Dataset
+from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.progress import console
 from flawsmith.core.seeds import derive_seed
 from flawsmith.data import load_dataset, split_dataset
@@ -16,14 +18,18 @@ Location = Path | str
 Data = Location | Dataset
 
 
+def as_path(location: Location) -> Path:
+    return Path(location).expanduser()
+
+
 def optional_path(location: Location | None) -> Path | None:
-    return None if location is None else Path(location)
+    return None if location is None else as_path(location)
 
 
 def described(data: Data | None) -> Path | str | None:
     """What tells this input from another in an output folder's marker."""
     if isinstance(data, Dataset):
-        return f"{len(data)} images, {derive_seed(*(sample.digest for sample in data)):x}"
+        return f"{len(data)} images, {derive_seed(*(str(s.source) if isinstance(s.source, Path) else s.digest for s in data)):x}"
     return optional_path(data)
 
 
@@ -32,21 +38,29 @@ def open_data(data: Data, unlabelled_is_good: bool = False) -> Dataset:
 
 
 def open_side(
-    data: Data,
+    dataset: Dataset,
     side: Literal["train", "test"],
     split: Location | None,
     groups: Location | None,
-    unlabelled_is_good: bool,
 ) -> Dataset:
     """The readable, labelled images, grouped: all of them, or one side of a split file."""
-    dataset = open_data(data, unlabelled_is_good)
     if split is None:
         dataset = with_found_groups(survey(with_listed_groups(dataset, optional_path(groups))))
     else:
-        sides = split_dataset(dataset, split=Path(split), groups=optional_path(groups))
+        sides = split_dataset(dataset, split=as_path(split), groups=optional_path(groups))
         dataset = replace(getattr(sides, side), problems=dataset.problems + sides.problems)
     warn(dataset.problems)
     return dataset.with_samples(sample for sample in dataset if sample.labelled)
+
+
+def digests_outside(side: Dataset, whole: Dataset) -> set[str]:
+    """Of the readable images that a split keeps from this side."""
+    names, digests = {sample.name for sample in side}, set()
+    for sample in whole:
+        if sample.name not in names:
+            with suppress(FlawsmithError):
+                digests.add(sample.digest)
+    return digests - {sample.digest for sample in side}
 
 
 def warn(problems: Iterable[str | None]) -> None:

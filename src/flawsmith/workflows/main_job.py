@@ -15,7 +15,7 @@ from flawsmith.generators.request import Controls
 from flawsmith.inspector.settings import Training
 from flawsmith.inspector.training import Trainer
 from flawsmith.workflows.generation import check_count, write_synthetic
-from flawsmith.workflows.inputs import Data, Location, described, open_data, optional_path, warn
+from flawsmith.workflows.inputs import Data, Location, as_path, described, open_data, optional_path, warn
 from flawsmith.workflows.report.page import render_page
 from flawsmith.workflows.report.summary import Report, Side, conclude
 from flawsmith.workflows.steps import judge, resampled
@@ -42,7 +42,7 @@ def run(
     method_named(method)
     check_count(1 if per_class is None else per_class)
     with output_folder(
-        Path(out), command="run", data=described(data), test=described(test), split=optional_path(split),
+        as_path(out), command="run", data=described(data), test=described(test), split=optional_path(split),
         groups=optional_path(groups), method=method, per_class=per_class, training=training, seed=seed,
     ) as folder:  # fmt: skip
         started = time.monotonic()
@@ -71,8 +71,8 @@ def prove(
     # Only the training side is in reach until both inspectors are saved.
     trainer = Trainer(sides.train, training, seed)
     if not sides.test.samples:
-        fix = "Add images of other parts, name the parts with --groups, or use generate and train instead"
-        raise FlawsmithError("no image is left to test on", file=sides.train.root, fix=fix)
+        fix = "Label images of further parts, name the parts with --groups, or use generate and train instead"
+        raise FlawsmithError("no labelled image is left to test on", fix=fix)
     console.print(f"Generating defects with {method}")
     generator = Generator(trainer.dataset, method)
     per_class = per_class or max(SYNTHETIC_IMAGES // len(generator.classes), FEWEST_PER_CLASS)

@@ -1,11 +1,12 @@
 """`train`, `evaluate` and `inspect`."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
-from flawsmith.core.images import find_images
+from flawsmith.core.images import find_images, is_image, list_files
 from flawsmith.core.outputs import output_folder
 from flawsmith.core.progress import track
 from flawsmith.data.text import counted, some_of
@@ -13,7 +14,17 @@ from flawsmith.inspector.model import Inspection, Inspector
 from flawsmith.inspector.settings import Training
 from flawsmith.inspector.training import Trainer
 from flawsmith.metrics.scorecard import Judged, Resampling, Scorecard, resample
-from flawsmith.workflows.inputs import Data, Location, described, open_data, open_side, optional_path, warn
+from flawsmith.workflows.inputs import (
+    Data,
+    Location,
+    as_path,
+    described,
+    digests_outside,
+    open_data,
+    open_side,
+    optional_path,
+    warn,
+)
 
 Model = Location | Inspector
 
@@ -39,7 +50,7 @@ def train(
     """Trains an inspector on all of `data`, or on the training side of `split`, and saves it in `out`."""
     training = training or Training()
     with output_folder(
-        Path(out), command="train", data=described(data), synthetic=described(synthetic), training=training,
+        as_path(out), command="train", data=described(data), synthetic=described(synthetic), training=training,
         seed=seed, split=optional_path(split), groups=optional_path(groups),
     ) as folder:  # fmt: skip
         extra = open_data(synthetic) if synthetic is not None else Dataset((), ())
@@ -47,27 +58,26 @@ def train(
         if real := [sample.name for sample in extra if sample.provenance is None]:
             cause = f"{counted(len(real), 'image')} ({some_of(real, 3)}) did not come from flawsmith generate"
             raise FlawsmithError(cause, file=extra.root, fix="Put real images in the dataset itself")
-        dataset = open_side(data, "train", split, groups, unlabelled_is_good)
+        whole = open_data(data, unlabelled_is_good)
+        dataset = open_side(whole, "train", split, groups)
         trainer = Trainer(dataset, training, seed)
-        made = extra.samples if split is None else made_from(dataset, extra)
-        (inspector,) = trainer.train([*made, *(sample for sample in dataset if sample.provenance)])
+        barred = digests_outside(dataset, whole) if split and extra else set()
+        made = [sample for sample in (*extra, *dataset) if sample.provenance]
+        fair = [sample for sample in made if barred.isdisjoint(sample.origins)]
+        usable = trainer.usable(fair)
+        for dropped, source in (
+            (
+                len(made) - len(fair),
+                "images outside the split's training side. Give generate the same --split",
+            ),
+            (len(fair) - len(usable), "the good images that are set aside for the threshold"),
+        ):
+            if dropped:
+                warn([f"Not used: {counted(dropped, 'synthetic image')} made from {source}."])
+        (inspector,) = trainer.train(usable)
         inspector.save(folder)
     warn([inspector.manifest.calibration.caveat])
     return inspector
-
-
-def made_from(dataset: Dataset, synthetic: Dataset) -> list[Sample]:
-    """Under a split, a synthetic image may hold pixels of training images only."""
-    allowed = {sample.digest for sample in dataset}
-    kept = [sample for sample in synthetic if allowed.issuperset(sample.origins)]
-    if dropped := len(synthetic) - len(kept):
-        warn(
-            [
-                f"Not used: {counted(dropped, 'synthetic image')} made from images outside "
-                "the split's training side. Give generate the same --split."
-            ]
-        )
-    return kept
 
 
 def evaluate(
@@ -80,17 +90,26 @@ def evaluate(
 ) -> Evaluation:
     """Scores an inspector on the real images that it has never seen: of `data`, or of `split`'s test side."""
     inspector = open_model(model)
-    dataset = open_side(data, "test", split, groups, unlabelled_is_good)
+    dataset = open_side(open_data(data, unlabelled_is_good), "test", split, groups)
+    if not dataset.samples:
+        raise FlawsmithError(
+            "there is no labelled image to test on", file=dataset.root, fix="Use inspect instead"
+        )
     seen = set(inspector.manifest.seen)
-    fresh = [sample for sample in dataset if sample.provenance is None and sample.digest not in seen]
+    known_parts = {sample.group_key for sample in dataset if sample.digest in seen}
+    fresh = [
+        sample for sample in dataset if sample.provenance is None and sample.group_key not in known_parts
+    ]
     if not fresh:
-        cause = "there is no real, labelled image that the model was not trained on"
+        cause = "there is no real, labelled image of a part that the model was not trained on"
         raise FlawsmithError(
             cause, file=dataset.root, fix="Evaluate on other images, or train with a --split"
         )
     judged, problems = judge(inspector, fresh)
     if left_out := len(dataset) - len(fresh):
-        problems.append(f"Left out for being synthetic or used in training: {counted(left_out, 'image')}.")
+        problems.append(
+            f"Left out for being synthetic or of a part used in training: {counted(left_out, 'image')}."
+        )
     warn(problems)
     return Evaluation(
         **dict(resampled(inspector, judged).scorecard()),
@@ -108,10 +127,13 @@ def judge(inspector: Inspector, samples: Sequence[Sample]) -> tuple[list[Judged]
         answer = inspector.inspect(sample.source, min_score=0)
         likely = [defect for defect in answer.defects if defect.score > inspector.manifest.calibration.lowest]
         findings = [defect for defect in likely if defect.score > inspector.threshold]
-        judged.append(Judged(sample, answer.score, answer.verdict != "ok", answer.defects, likely, findings))
+        score = math.nan if answer.reason else answer.score
+        judged.append(Judged(sample, score, answer.verdict != "ok", answer.defects, likely, findings))
         if answer.reason:
             refused.append(f"{sample.name}: {answer.reason}")
-    problem = f"Counted as rejected, since they cannot be inspected: {some_of(refused, 3)}."
+    problem = (
+        f"Counted as rejected and left out of AUROC, since they cannot be inspected: {some_of(refused, 3)}."
+    )
     return judged, [problem] if refused else []
 
 
@@ -129,9 +151,13 @@ def inspect(
     """An answer for each image in the given files and folders, as soon as it is ready."""
     if min_score is not None and not 0 <= min_score <= 1:
         raise FlawsmithError(f"the least score is {min_score:g}", fix="Give one from 0 to 1")
-    given = [Path(images)] if isinstance(images, Path | str) else [Path(image) for image in images]
+    given = [as_path(image) for image in ([images] if isinstance(images, Path | str) else images)]
     if not (paths := find_images(given)):
         raise FlawsmithError("no images were found", file=some_of(map(str, given)), fix="Check the path")
+    if others := [
+        file.name for path in given if path.is_dir() for file in list_files(path) if not is_image(file)
+    ]:
+        warn([f"Passed over, for not being in a supported image format: {some_of(others, 3)}."])
     inspector = open_model(model)
     return (inspector.inspect(path, min_score) for path in paths)
 

@@ -37,7 +37,7 @@ def render_page(
     mistakes: dict[str, dict[str, list[Picture]]] = {
         kind: defaultdict(list) for kind in (FALSE_ALARMS, MISSES, FALSE_FINDINGS)
     }
-    for item in sorted(judged, key=lambda item: -item.score):
+    for item in sorted(judged, key=lambda item: -item.candidates[0].score if item.candidates else 0):
         for kind, label, picture in mistakes_in(item, bits):
             mistakes[kind][label].append(picture)
     environment = jinja2.Environment(

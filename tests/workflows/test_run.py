@@ -83,12 +83,18 @@ def test_the_page_stands_alone_and_keeps_names_as_text(finished):
     assert set(re.findall(r'(?:src|href)="(.{11})', page)) == {"data:image/"}
 
 
+def test_the_page_shows_the_good_images_behind_the_threshold(finished):
+    section = (finished / "report.html").read_text("utf-8").split("What sets the threshold")[1]
+    held_out = json.loads((finished / "report.json").read_bytes())["calibration"]["images"]
+    assert sorted(re.findall(r'<figure title="(.*?)"', section)) == sorted(held_out) != []
+
+
 def test_the_page_pictures_every_mistake(plant, finished):
     report = Report.model_validate_json((finished / "report.json").read_bytes())
     alarm = [flawsmith.Defect("<b>x</b>", (5, 5, 30, 30), score=0.9)]
     samples = [sample for sample in flawsmith.load_dataset(plant) if sample.name.startswith("test")]
     judged = [Judged(s, 0.9, s.good, *[alarm * s.good] * 3) for s in samples]
-    page = render_page(report, [], [], judged, flawsmith.Inspector.load(finished / "model").manifest)
+    page = render_page(report, [], [], judged, [], flawsmith.Inspector.load(finished / "model").manifest)
     assert "Missed defects: 6" in page
     assert "False alarms on good frames: 6" in page
     assert sorted(re.findall(r'<figure title="(.*?)"', page)) == sorted(sample.name for sample in samples)

@@ -121,7 +121,9 @@ def generate(
     out: options.Out,
     per_class: Annotated[int, Option("--per-class", "-n", help="Images for each class.")] = 100,
     method: options.Method = "transplant",
-    classes: Annotated[list[str] | None, Option("--class", help="Only this class; may be repeated.")] = None,
+    classes: Annotated[
+        list[str] | None, Option("--class", help="Make images for this class only; may be repeated.")
+    ] = None,
     per_image: Annotated[
         str | None, Option(metavar="RANGE", help="Defects in each image: 2, or 1:4.")
     ] = None,

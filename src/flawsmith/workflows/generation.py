@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
-from flawsmith.core.images import image_size, is_image
+from flawsmith.core.images import image_size, is_image, pixel_digest
 from flawsmith.core.outputs import output_folder
 from flawsmith.core.progress import track
 from flawsmith.core.seeds import derive_seed
@@ -75,9 +75,9 @@ def generate(
     method_named(method)
     controls, classes = controls or Controls(), [classes] if isinstance(classes, str) else classes
     with output_folder(
-        as_path(out), command="generate", data=described(data), split=optional_path(split), per_class=per_class,
-        method=method, seed=seed, classes=list(classes), controls=controls, background=described(background),
-        mask=None if controls.mask is None else derive_seed(controls.mask.tobytes().hex()),
+        as_path(out), command="generate", data=described(data), split=optional_path(split), method=method,
+        per_class=per_class, seed=seed, classes=list(classes), background=described(background),
+        controls=controls, mask=None if controls.mask is None else pixel_digest(controls.mask),
     ) as folder:  # fmt: skip
         whole = open_data(data, unlabelled_is_good)
         if split is None:  # groups are not looked for, since that would decode every image
@@ -117,11 +117,8 @@ def open_backgrounds(background: Data, dataset: Dataset) -> list[Sample]:
     known = {sample.source.resolve(): sample for sample in dataset if isinstance(sample.source, Path)}
     samples = [known.get(s.source.resolve(), s) if isinstance(s.source, Path) else s for s in given]
     if bare := [sample.name for sample in samples if not sample.labelled]:
-        warn(
-            [
-                f"Taken to be clean, for having no labels: {counted(len(bare), 'background')} ({some_of(bare, 3)})."
-            ]
-        )
+        which = f"{counted(len(bare), 'background')} ({some_of(bare, 3)})"
+        warn([f"Taken to be clean, for having no labels: {which}."])
     return samples
 
 

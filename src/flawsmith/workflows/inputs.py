@@ -29,7 +29,8 @@ def optional_path(location: Location | None) -> Path | None:
 def described(data: Data | None) -> Path | str | None:
     """What tells this input from another in an output folder's marker."""
     if isinstance(data, Dataset):
-        return f"{len(data)} images, {derive_seed(*(str(s.source) if isinstance(s.source, Path) else s.digest for s in data)):x}"
+        sources = (str(s.source) if isinstance(s.source, Path) else s.digest for s in data)
+        return f"{len(data)} images, {derive_seed(*sources):x}"
     return optional_path(data)
 
 

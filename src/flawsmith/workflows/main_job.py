@@ -109,6 +109,7 @@ def prove(
         problems=[*sides.problems, *found],
     )
     write_file(folder / "report.json", report.model_dump_json(indent=1).encode())
-    page = render_page(report, trainer.dataset.samples, synthetic, judged, inspector.manifest)
+    good, _ = judge(inspector, trainer.held_out)
+    page = render_page(report, trainer.dataset.samples, synthetic, judged, good, inspector.manifest)
     write_file(folder / "report.html", page.encode())
     return report

@@ -50,8 +50,8 @@ def train(
     """Trains an inspector on all of `data`, or on the training side of `split`, and saves it in `out`."""
     training = training or Training()
     with output_folder(
-        as_path(out), command="train", data=described(data), synthetic=described(synthetic), training=training,
-        seed=seed, split=optional_path(split), groups=optional_path(groups),
+        as_path(out), command="train", data=described(data), synthetic=described(synthetic), seed=seed,
+        training=training, split=optional_path(split), groups=optional_path(groups),
     ) as folder:  # fmt: skip
         extra = open_data(synthetic) if synthetic is not None else Dataset((), ())
         warn(extra.problems)

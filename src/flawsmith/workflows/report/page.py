@@ -27,6 +27,7 @@ def render_page(
     real: Sequence[Sample],
     synthetic: Sequence[Sample],
     judged: Sequence[Judged],
+    calibration: Sequence[Judged],
     manifest: Manifest,
 ) -> str:
     bits = manifest.view.bits
@@ -40,6 +41,16 @@ def render_page(
     for item in sorted(judged, key=lambda item: -item.candidates[0].score if item.candidates else 0):
         for kind, label, picture in mistakes_in(item, bits):
             mistakes[kind][label].append(picture)
+    highest = sorted((item for item in calibration if item.candidates), key=lambda item: -item.score)[
+        :EXAMPLES
+    ]
+    strongest = [(item.sample, item.candidates[0]) for item in highest]
+    suspects = [
+        close_up(
+            sample.pixels(), bits, found.box, [], [found], f"{found.label} {found.score:.2f}", sample.name
+        )
+        for sample, found in strongest
+    ]
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -49,7 +60,12 @@ def render_page(
     )
     template = environment.get_template("page.html")
     return template.render(
-        report=report, measures=MEASURES, examples=examples, mistakes=mistakes, boxed=manifest.boxed
+        report=report,
+        measures=MEASURES,
+        examples=examples,
+        mistakes=mistakes,
+        suspects=suspects,
+        boxed=manifest.boxed,
     )
 
 

@@ -10,7 +10,7 @@ from flawsmith.inspector import crops
 from flawsmith.inspector.calibration import calibrate, set_aside
 from flawsmith.inspector.decoding import boxed_findings, outlined_findings
 from flawsmith.inspector.network import Network
-from flawsmith.inspector.tiling import frame_maps
+from flawsmith.inspector.tiling import frame_maps, steady_maps
 from flawsmith.inspector.view import View
 from flawsmith.nets.backbone import pretrained_backbone
 
@@ -43,6 +43,13 @@ def test_tiles_give_the_maps_of_the_whole_frame(tiny_backbone, shape):
     whole, tiled = frame_maps(network, image, tile=2048), frame_maps(network, image, tile=512)
     assert whole.masks.shape == (3, shape[0] // 2, shape[1] // 2)
     torch.testing.assert_close(tiled, whole, atol=1e-3, rtol=1e-3)
+
+
+def test_masks_do_not_depend_on_which_way_round_the_frame_lies(tiny_backbone):
+    network = Network(pretrained_backbone(tiny_backbone)[0], 2, 0).eval()
+    image = np.random.default_rng(0).standard_normal((50, 70, 2), dtype=np.float32)
+    turned = steady_maps(network, image[::-1, ::-1]).masks
+    torch.testing.assert_close(steady_maps(network, image).masks, turned.flip(1, 2))
 
 
 @pytest.mark.parametrize("scale", [1, 0.5])

@@ -15,7 +15,7 @@ from flawsmith.data import encode_rle
 from flawsmith.inspector.calibration import Calibration
 from flawsmith.inspector.decoding import boxed_findings, outlined_findings
 from flawsmith.inspector.network import Network
-from flawsmith.inspector.tiling import frame_maps
+from flawsmith.inspector.tiling import steady_maps
 from flawsmith.inspector.view import View
 from flawsmith.nets.backbone import best_device, empty_backbone
 
@@ -95,7 +95,7 @@ class Inspector:
 
     def _candidates(self, pixels: Pixels) -> list[Defect]:
         view, (height, width) = self.manifest.view, pixels.shape[:2]
-        maps = frame_maps(self.network, view.prepare(pixels))
+        maps = steady_maps(self.network, view.prepare(pixels))
         findings = []
         if maps.masks is not None:
             findings += outlined_findings(maps.masks, self.manifest.outlined, view.scale, width, height)

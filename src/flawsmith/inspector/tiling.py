@@ -25,6 +25,22 @@ def spans(length: int, tile: int) -> Iterator[tuple[slice, slice]]:
 
 
 @torch.inference_mode()
+def steady_maps(network: Network, image: Floats) -> Maps:
+    """The maps, with the masks averaged over a second look at the frame turned half round.
+
+    A network taught by a few defects sees things that depend on how they lie; real defects show both ways.
+    """
+    maps = frame_maps(network, image)
+    if maps.masks is None:
+        return maps
+    height, width = image.shape[:2]
+    aligned = np.pad(image, ((0, -height % MASK_STRIDE), (0, -width % MASK_STRIDE), (0, 0)))
+    turned = frame_maps(network, aligned[::-1, ::-1]).masks
+    assert turned is not None
+    return maps._replace(masks=(maps.masks + turned.flip(1, 2)) / 2)
+
+
+@torch.inference_mode()
 def frame_maps(network: Network, image: Floats, tile: int = TILE) -> Maps:
     """The maps of one prepared frame. They are joined before decoding, so a defect on a seam stays whole."""
     height, width = image.shape[:2]

@@ -66,7 +66,7 @@ FRAME = plate(102).pixels()
         (FRAME.astype(np.uint16) * 257, "uint16"),
         (FRAME / 255, "float64"),
         (np.dstack([FRAME, FRAME // 2, FRAME]), "grey images only"),
-        (FRAME[:4], "shape"),
+        (FRAME[:4], "under 16 pixels"),
         (FRAME[..., None].repeat(4, axis=2), "shape"),
     ],
 )

@@ -3,11 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy.special import expit
 
 from flawsmith.core.dataset import Dataset, Defect, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.inspector import crops
-from flawsmith.inspector.calibration import calibrate, set_aside
+from flawsmith.inspector.calibration import calibrate, caveat, set_aside
 from flawsmith.inspector.decoding import boxed_findings, outlined_findings
 from flawsmith.inspector.network import Network
 from flawsmith.inspector.tiling import frame_maps, steady_maps
@@ -17,14 +18,27 @@ from flawsmith.nets.backbone import pretrained_backbone
 
 def test_the_threshold_keeps_the_budget_on_new_good_frames():
     rng = np.random.default_rng(0)
-    thresholds = np.array([calibrate(rng.random(39).tolist(), 0.05, 0.5).threshold for _ in range(2000)])
-    assert (1 - thresholds).mean() == pytest.approx(0.05, abs=0.004)
+    thresholds = [calibrate(rng.random((39, 1)).tolist(), [1], 0.05, 0.5).threshold for _ in range(2000)]
+    assert 1 - np.mean(thresholds) == pytest.approx(0.05, abs=0.004)
 
 
-def test_too_few_good_images_are_owned_up_to():
-    assert calibrate([0.9] * 19, 0.05, 0.5).caveat is None
-    assert "10% at best" in calibrate([0.9] * 9, 0.05, 0.5).caveat
-    assert "promises no false-alarm rate" in calibrate([], 0.05, 0.5).caveat
+@pytest.mark.parametrize(("parts", "shots"), [(1, 10), (2, 5), (4, 5), (6, 1), (12, 2)])
+def test_many_shots_of_few_parts_keep_the_budget_and_still_stop_defects(parts, shots):
+    rng = np.random.default_rng(0)
+
+    def good(parts, shots):
+        return expit(rng.normal(0, 0.6, (parts, 1)) + rng.normal(0, 0.3, (parts, shots)))
+
+    thresholds = [calibrate(good(parts, shots).tolist(), [0.97], 0.05, 0.5).threshold for _ in range(300)]
+    assert (good(1000, 1) > thresholds).mean() < 0.06  # 5%, and the luck of the draw
+    assert max(thresholds) < 0.95
+
+
+def test_too_few_good_parts_are_owned_up_to(steel):
+    frames = [replace(steel.samples[0], group=str(number)) for number in range(19)]
+    assert caveat(frames, 0.05) is None
+    assert "20 good images of 2 parts" in caveat(frames[:2] * 10, 0.05)
+    assert "promises no false-alarm rate" in caveat([], 0.05)
 
 
 def test_good_images_are_set_aside_by_whole_groups_that_show_no_defect(steel):

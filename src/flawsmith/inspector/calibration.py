@@ -4,7 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
 from pydantic import BaseModel
+from scipy.special import expit, logit, stdtrit
 
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.seeds import derive_seed
@@ -26,31 +28,56 @@ class Calibration(BaseModel, frozen=True):
     """The share of good frames that may be rejected."""
     good_images: int
 
-    @property
-    def caveat(self) -> str | None:
-        """What the user should know when the good images were too few to back the budget."""
-        needed = math.ceil(1 / self.budget - 1)
-        wanted = math.ceil(needed / HELD_OUT_SHARE)
-        advice = f"A budget of {100 * self.budget:g}% needs about {wanted} good training images."
-        if not self.good_images:
-            return (
-                "No good image could be set aside, so the threshold is a default "
-                f"and promises no false-alarm rate. {advice}"
-            )
-        if self.good_images < needed:
-            return (
-                f"The threshold rests on {counted(self.good_images, 'good image')}, "
-                f"enough to back a false-alarm rate of {1 / (self.good_images + 1):.0%} at best. {advice}"
-            )
-        return None
+
+def calibrate(
+    good_parts: Sequence[Sequence[float]], defective: Sequence[float], budget: float, lowest: float
+) -> Calibration:
+    """From the scores of good frames, part by part, and of the frames whose defects were learned.
+
+    The conformal quantile, which a new good frame like these exceeds with a chance of at most `budget`.
+    """
+    scores = sorted(score for part in good_parts for score in part)
+    rank = min(math.ceil(round((len(scores) + 1) * (1 - budget), 9)), len(scores))
+    threshold = max([lowest, *scores[:rank]])
+    if 0 < len(good_parts) < parts_needed(budget) and defective:
+        threshold = max(threshold, extrapolated(scores, len(good_parts), defective, budget))
+    return Calibration(threshold=threshold, lowest=lowest, budget=budget, good_images=len(scores))
 
 
-def calibrate(good_scores: Sequence[float], budget: float, lowest: float) -> Calibration:
-    """The conformal quantile: a new good frame like these exceeds it with a chance of at most `budget`."""
-    count = len(good_scores)
-    rank = min(math.ceil(round((count + 1) * (1 - budget), 9)), count)
-    threshold = max([lowest, *sorted(good_scores)[:rank]])
-    return Calibration(threshold=threshold, lowest=lowest, budget=budget, good_images=count)
+def parts_needed(budget: float) -> int:
+    return math.ceil(1 / budget - 1)
+
+
+def extrapolated(scores: Sequence[float], parts: int, defective: Sequence[float], budget: float) -> float:
+    """Student's bound on the score of a new part, for when too few were seen to read the quantile off.
+
+    Shots of one part are alike, so it is the parts that count. With two or three the bound is so wide
+    that it would pass every defect, so it stops halfway to the known ones.
+    """
+    good, bad = (logit(np.clip(values, 1e-6, 1 - 1e-6)) for values in (scores, defective))
+    bound = (good.max() + np.median(bad)) / 2
+    if parts > 1:
+        reach = stdtrit(parts - 1, 1 - budget) * math.sqrt(1 + 1 / parts)
+        bound = min(bound, good.mean() + reach * good.std(ddof=1))
+    return float(expit(bound))
+
+
+def caveat(held_out: Sequence[Sample], budget: float) -> str | None:
+    """What the user should know when the good parts were too few to back the budget."""
+    parts, needed = len({sample.group_key for sample in held_out}), parts_needed(budget)
+    wanted = math.ceil(needed / HELD_OUT_SHARE)
+    advice = f"A budget of {100 * budget:g}% needs good training images of about {wanted} different parts."
+    if not parts:
+        return (
+            "No good image could be set aside, so the threshold is a default "
+            f"and promises no false-alarm rate. {advice}"
+        )
+    if parts < needed:
+        return (
+            f"The threshold is an estimate from {counted(len(held_out), 'good image')} of "
+            f"{counted(parts, 'part')}, too few to prove the false-alarm rate. {advice}"
+        )
+    return None
 
 
 def set_aside(dataset: Dataset) -> tuple[Dataset, list[Sample]]:

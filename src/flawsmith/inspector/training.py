@@ -1,9 +1,11 @@
 """Training inspectors that differ in nothing but their synthetic images."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -12,7 +14,7 @@ from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.progress import track
 from flawsmith.core.seeds import derive_seed, random_stream
-from flawsmith.inspector.calibration import LOWEST_FOR_BOXES, LOWEST_FOR_MASKS, calibrate, set_aside
+from flawsmith.inspector.calibration import LOWEST_FOR_BOXES, LOWEST_FOR_MASKS, calibrate, caveat, set_aside
 from flawsmith.inspector.crops import Crops
 from flawsmith.inspector.losses import box_loss, mask_loss
 from flawsmith.inspector.model import Inspector, Manifest
@@ -24,6 +26,8 @@ from flawsmith.nets.training import optimise
 
 BACKBONE_RATE, HEAD_RATE = 4e-4, 3e-3
 MOST_CLASSES = 250
+KNOWN_DEFECTS = 15
+"""How many defective training frames are scored, to learn how high a defect scores."""
 
 
 class Trainer:
@@ -33,6 +37,7 @@ class Trainer:
         self.settings, self.seed = settings, seed
         labelled = dataset.with_samples(s for s in dataset if s.labelled and s.provenance is None)
         self.dataset, self.held_out = set_aside(labelled)
+        self.caveat = caveat(self.held_out, settings.false_alarms)
         self.outlined, self.boxed = classes_by_label_kind(self.dataset)
         self.view = View.fit(labelled, self.outlined)
         with torch.random.fork_rng(devices=[]):
@@ -95,16 +100,26 @@ class Trainer:
             outlined=self.outlined,
             boxed=self.boxed,
             view=self.view,
-            calibration=calibrate([], self.settings.false_alarms, lowest),
+            calibration=calibrate([], [], self.settings.false_alarms, lowest),
             steps=self.settings.steps,
             seed=self.seed,
             synthetic_images=len(synthetic),
             seen=sorted({digest for sample in everything for digest in sample.origins}),
         )
-        answers = [Inspector(manifest, network).inspect(sample.pixels()) for sample in self.held_out]
-        scores = [answer.score for answer in answers if answer.verdict != "cannot_inspect"]
-        calibration = calibrate(scores, self.settings.false_alarms, lowest)
+        inspector = Inspector(manifest, network)
+        good_parts = scores_by_part(inspector, self.held_out)
+        defective = sorted((s for s in self.dataset if s.defects), key=lambda s: derive_seed(s.digest))
+        known = scores_by_part(inspector, defective[:KNOWN_DEFECTS] if good_parts else [])
+        calibration = calibrate(good_parts, [*chain(*known)], self.settings.false_alarms, lowest)
         return Inspector(manifest.model_copy(update={"calibration": calibration}), network)
+
+
+def scores_by_part(inspector: Inspector, samples: Sequence[Sample]) -> list[list[float]]:
+    parts = defaultdict(list)
+    for sample in samples:
+        if (answer := inspector.inspect(sample.pixels())).verdict != "cannot_inspect":
+            parts[sample.group_key].append(answer.score)
+    return list(parts.values())
 
 
 def classes_by_label_kind(dataset: Dataset) -> tuple[list[str], list[str]]:

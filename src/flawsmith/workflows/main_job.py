@@ -90,7 +90,7 @@ def prove(
     )
     ours, theirs = resampled(inspector, judged), resampled(control, judged_control)
     difference = (ours - theirs).scorecard()
-    found = [*generation.problems, *refused, *filter(None, [inspector.manifest.calibration.caveat])]
+    found = [*generation.problems, *refused, *filter(None, [trainer.caveat])]
     warn(found)
     report = Report(
         verdict=conclude(difference, sides.test),

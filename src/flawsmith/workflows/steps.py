@@ -76,7 +76,7 @@ def train(
                 warn([f"Not used: {counted(dropped, 'synthetic image')} made from {source}."])
         (inspector,) = trainer.train(usable)
         inspector.save(folder)
-    warn([inspector.manifest.calibration.caveat])
+    warn([trainer.caveat])
     return inspector
 
 

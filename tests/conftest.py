@@ -37,3 +37,10 @@ def brief(tiny_backbone):
     from flawsmith.inspector.settings import Training
 
     return Training(steps=3, backbone=tiny_backbone)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FLAWSMITH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -16,9 +16,13 @@ if TYPE_CHECKING:
     from flawsmith.inspector.settings import Training as Training
     from flawsmith.workflows.checking import check as check
     from flawsmith.workflows.demonstration import demo as demo
+    from flawsmith.workflows.fitting import fit as fit
+    from flawsmith.workflows.fitting import load_generator as load_generator
+    from flawsmith.workflows.fitting import pretrain as pretrain
     from flawsmith.workflows.generation import generate as generate
     from flawsmith.workflows.generation import methods as methods
     from flawsmith.workflows.main_job import run as run
+    from flawsmith.workflows.scoring import score as score
     from flawsmith.workflows.steps import evaluate as evaluate
     from flawsmith.workflows.steps import inspect as inspect
     from flawsmith.workflows.steps import train as train
@@ -33,8 +37,10 @@ _HOMES = {
     "inspector.settings": ["Training"],
     "workflows.checking": ["check"],
     "workflows.demonstration": ["demo"],
+    "workflows.fitting": ["fit", "load_generator", "pretrain"],
     "workflows.generation": ["generate", "methods"],
     "workflows.main_job": ["run"],
+    "workflows.scoring": ["score"],
     "workflows.steps": ["evaluate", "inspect", "train"],
 }
 

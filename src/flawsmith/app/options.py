@@ -25,6 +25,18 @@ UnlabelledIsGood = Annotated[
     bool, Option("--unlabelled-is-good", help="Images without labels show no defects.")
 ]
 Method = Annotated[str, Option(help="The generator; see `flawsmith methods`.")]
+Base = Annotated[
+    str | None,
+    Option(
+        help="For diffusion: Stable Diffusion 1.x by hub name or folder, what pretrain wrote, or `compact`."
+    ),
+]
+FitSteps = Annotated[int | None, Option(help="The generator's training steps.")]
+Preset = Annotated[str | None, Option(help="`paper`, for stableidg as it was published.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="A diffusion setting; may be repeated.")
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Only preview the tiles and estimate the time.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 Steps = Annotated[int, Option(help="Training steps.")]
 FalseAlarms = Annotated[float, Option(help="The share of good frames that may be rejected.")]
@@ -61,6 +73,16 @@ def read_position(text: str | None) -> "Position | None":
         case point if found := re.fullmatch(f"{NUMBER},{NUMBER}", point):
             return float(found[1]), float(found[2])
     raise FlawsmithError(f"--position is '{text}'", fix="Give edge, interior, or a point such as 0.5,0.25")
+
+
+def read_settings(texts: list[str] | None) -> dict[str, str]:
+    settings = {}
+    for text in texts or ():
+        name, equals, value = (part.strip().lower() for part in text.partition("="))
+        if not equals:
+            raise FlawsmithError(f"--set is '{text}'", fix="Give a name and a value, such as rank=8")
+        settings[name.replace("-", "_")] = value
+    return settings
 
 
 def read_mask(path: Path | None) -> "Mask | None":

@@ -1,22 +1,37 @@
 """Results as a person reads them in a terminal."""
 
+import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 if TYPE_CHECKING:
+    from pydantic import BaseModel
+
     from flawsmith.data import Audit, Spread
     from flawsmith.inspector.model import Inspection
     from flawsmith.metrics.bootstrap import Estimate
+    from flawsmith.workflows.fitting import Fitted
     from flawsmith.workflows.generation import Generation
     from flawsmith.workflows.report.measures import Measure
     from flawsmith.workflows.report.summary import Report
+    from flawsmith.workflows.scoring import Figures, Score
     from flawsmith.workflows.steps import Evaluation
 
+Result = TypeVar("Result", bound="BaseModel")
+
 console = Console(markup=False, highlight=False, emoji=False)
+
+
+def show(result: Result, as_json: bool, for_people: Callable[[Result], None]) -> None:
+    if as_json:
+        print(json.dumps(result.model_dump(mode="json")))
+    else:
+        for_people(result)
 
 
 def say(text: str, style: str | None = None) -> None:
@@ -68,6 +83,50 @@ def print_generation(generation: "Generation", out: Path) -> None:
         f"{generation.defects} defects made. Tries thrown away: {rejected}.\n"
         f"Labels: {out / 'annotations.json'}"
     )
+
+
+def print_fitted(fitted: "Fitted", noun: str, out: Path | None) -> None:
+    from flawsmith.core.progress import duration
+
+    learned = f"{', '.join(fitted.classes) or 'the surface'} from {fitted.images} images"
+    if out is None:
+        say(f"Learning {learned} would take about {duration(fitted.seconds)}. Nothing was saved.")
+    else:
+        say(f"Learned {learned} in {duration(fitted.seconds)}.\n{noun}: {out}")
+    if fitted.preview:
+        say(f"Preview: {fitted.preview}")
+
+
+QUALITY = {
+    "fid": ("FID", 1), "kid": ("KID", 3), "mmd_rbf": ("MMD, RBF", 3), "mmd_linear": ("MMD, linear", 1),
+    "one_nn": ("1-NN accuracy", 2), "diversity": ("Diversity", 2), "inception_score": ("IS", 2),
+    "copying_rate": ("Copying rate", 2), "lpips": ("LPIPS", 3), "psnr": ("PSNR", 1), "ssim": ("SSIM", 3),
+    "sharpness_difference": ("Sharpness diff.", 1),
+}  # fmt: skip
+"""Each figure's title and decimals."""
+
+
+def print_score(score: "Score") -> None:
+    def cells(figures: "Figures", name: str, decimals: int) -> list[str]:
+        value, floor = getattr(figures, name), figures.floor.get(name)
+        low, high = figures.intervals.get(name, (value, value))
+        reach = f" ±{max(high - value, value - low):.{decimals}f}" if low != high else ""
+        return [
+            "–" if value is None else f"{value:.{decimals}f}{reach}",
+            "" if floor is None else f"{floor:.{decimals}f}",
+        ]
+
+    for label, frames in score.classes.items():
+        views = frames.crops, frames
+        rows = [
+            [title, *(c for view in views for c in cells(view, name, decimals))]
+            for name, (title, decimals) in QUALITY.items()
+        ]
+        say(f"{label}: {frames.crops.generated} generated defects against {frames.crops.real} real", "bold")
+        print_table(["", "Defect crops", "Floor", "Whole frames", "Floor"], rows)
+        source, nearest = (frames.crops.paired_with[partner] for partner in ("source", "nearest"))
+        say(f"Crops paired with their source: {source}; with the nearest real one: {nearest}.\n")
+    say(f"Features: {score.extractor}. ± is a 95% interval. A floor is real against real.")
 
 
 def with_interval(measure: "Measure", estimate: "Estimate | None") -> str:

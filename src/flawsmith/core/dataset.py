@@ -35,6 +35,11 @@ class Defect:
     def window(self) -> Window:
         return window_of(self.box)
 
+    @property
+    def area(self) -> float:
+        x0, y0, x1, y1 = self.box
+        return float((x1 - x0) * (y1 - y0) if self.mask is None else self.mask.sum())
+
     def frame_mask(self, width: int, height: int) -> Mask:
         """The defect's pixels in the whole frame; its box, if it has no mask."""
         return coverage([self], width, height)
@@ -62,6 +67,8 @@ class Provenance:
     """The name and `Sample.digest` of each real image that gave it pixels, the background first."""
     generated: int
     """How many of the sample's defects, counted from the last, are synthetic."""
+    learned_from: tuple[str, ...] = ()
+    """The digests of the real images that the generator's weights were trained on."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +115,10 @@ class Sample:
     def origins(self) -> list[str]:
         """The digests of the real images whose pixels it holds."""
         return list(self.provenance.sources.values()) if self.provenance else [self.digest]
+
+    @property
+    def learned_from(self) -> tuple[str, ...]:
+        return self.provenance.learned_from if self.provenance else ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,8 @@ from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.images import OUTPUT_MARKER, write_file
 
 STAGING = ".partial"
+PROGRESS = ".progress"
+"""Checkpoints, which stay in an output folder until its job is done."""
 
 
 class Marker(BaseModel):
@@ -37,6 +39,7 @@ def output_folder(folder: Path, **job: object) -> Iterator[Path]:
     try:
         yield staging
         _publish(staging, folder, marker)
+        shutil.rmtree(folder / PROGRESS, ignore_errors=True)
     finally:
         shutil.rmtree(staging)
         if not marker.files:

@@ -26,4 +26,10 @@ def track(items: Iterable[Item], title: str, total: int) -> Iterator[Item]:
         yield item
         if (now := time.monotonic()) - logged > LOG_INTERVAL_SECONDS:
             logged = now
-            console.print(f"{title}: {done}/{total}, {(now - started) * (total / done - 1):.0f} s left")
+            console.print(f"{title}: {done}/{total}, {duration((now - started) * (total / done - 1))} left")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -4,7 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -53,6 +53,8 @@ class _Annotation(_Record):
 
 
 class _File(_Record):
+    learned_from: tuple[str, ...] = ()
+    """Of every synthetic image in the file, and so listed once."""
     images: list[_Image]
     categories: list[_Category]
     annotations: list[_Annotation]
@@ -89,7 +91,8 @@ def _read_file(reading: Reading, path: Path) -> None:
         elif reading.has(image):
             repeated.append(entry.file_name)
         else:
-            reading.draw(image, path, draw, entry.group, entry.provenance)
+            provenance = entry.provenance and replace(entry.provenance, learned_from=file.learned_from)
+            reading.draw(image, path, draw, entry.group, provenance)
     for fault, items in (
         ("listed but not found", missing),
         ("listed more than once, of which the first entry is used", repeated),
@@ -158,8 +161,10 @@ def write_coco(folder: Path, samples: Iterable[Sample], classes: Sequence[str]) 
     category_ids = {name: number for number, name in enumerate(classes, 1)}
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
+    learned_from: set[str] = set()
     for image_id, sample in enumerate((sample for sample in samples if sample.labelled), 1):
         images.append({"id": image_id, **_image_entry(sample)})
+        learned_from.update(sample.learned_from)
         for defect in sample.defects:
             ids = {
                 "id": len(annotations) + 1,
@@ -169,6 +174,8 @@ def write_coco(folder: Path, samples: Iterable[Sample], classes: Sequence[str]) 
             annotations.append(ids | _shape_entry(defect, sample))
     categories = [{"id": number, "name": name} for name, number in category_ids.items()]
     content = {"info": {}, "images": images, "categories": categories, "annotations": annotations}
+    if learned_from:
+        content["learned_from"] = sorted(learned_from)
     path = folder / "annotations.json"
     write_file(path, json.dumps(content).encode())  # ASCII, which pycocotools reads under any locale
     return path
@@ -183,7 +190,9 @@ def _image_entry(sample: Sample) -> dict[str, Any]:
     if sample.group is not None:
         entry["group"] = sample.group
     if sample.provenance is not None:
-        entry["provenance"] = asdict(sample.provenance)
+        entry["provenance"] = {
+            key: value for key, value in vars(sample.provenance).items() if key != "learned_from"
+        }
     return entry
 
 

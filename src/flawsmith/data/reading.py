@@ -119,3 +119,15 @@ class Reading:
 
 def left_out(name: str, error: FlawsmithError) -> str:
     return f"{name} {LEFT_OUT}: {error.cause}."
+
+
+def readable(samples: Iterable[Sample], problems: list[str]) -> list[Sample]:
+    """Those that can be decoded. The others are named in `problems`."""
+    found = []
+    for sample in samples:
+        try:
+            if sample.digest:
+                found.append(sample)
+        except FlawsmithError as error:
+            problems.append(left_out(sample.name, error))
+    return found

@@ -37,6 +37,8 @@ class Exemplar:
     outline: Outline
     box: Floats
     """Its label's box, in the maps."""
+    corner: tuple[int, int]
+    """Where the maps start in its frame."""
     pixels: Floats
     """As photographed, in log intensity."""
     tone: Floats
@@ -54,6 +56,11 @@ class Exemplar:
     place: Floats
     """Its centre, as shares of its frame's width and height."""
     surroundings: Floats
+
+    @property
+    def defect(self) -> Defect:
+        """In its frame, with the outline that was labelled or found."""
+        return Defect.from_mask(self.label, self.depth > 0, *self.corner)
 
     @property
     def log_size(self) -> float:
@@ -110,6 +117,7 @@ def lift(defect: Defect, surface: Surface, pixels: Pixels) -> Exemplar:
         surface=surface,
         outline=outline,
         box=box - [columns.start, rows.start, columns.start, rows.start],
+        corner=(columns.start, rows.start),
         pixels=signal,
         tone=tone,
         detail=detail,

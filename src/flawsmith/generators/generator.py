@@ -18,11 +18,12 @@ from flawsmith.data.reading import left_out
 from flawsmith.generators.exemplar import Exemplar, lift, typical
 from flawsmith.generators.filtering import is_invisible, is_near_copy
 from flawsmith.generators.habit import Habit
-from flawsmith.generators.layers import per_pixel
-from flawsmith.generators.methods import method_named
+from flawsmith.generators.layers import like, per_pixel
+from flawsmith.generators.methods import TilePainter, method_named
 from flawsmith.generators.placement import place
 from flawsmith.generators.request import Controls, Request
 from flawsmith.generators.shapes import RIM, Shape, draw_shape, drawn_shape
+from flawsmith.generators.spot import Spot
 from flawsmith.generators.surface import Surface
 
 MOST_BACKGROUNDS = 300
@@ -52,6 +53,9 @@ class Generator:
         self, dataset: Dataset, method: str = "transplant", backgrounds: Sequence[Sample] = ()
     ) -> None:
         self.method = method_named(method)
+        self.painter = self.method.paint
+        self.learned_from: tuple[str, ...] = ()
+        """The digests of the real images behind a learned painter."""
         self.problems: list[str] = []
         """The images that could not be read."""
         real = [sample for sample in dataset if sample.labelled and sample.provenance is None]
@@ -76,6 +80,9 @@ class Generator:
         )
         if not chosen:
             raise FlawsmithError(f"no background can be read. {self.problems[-1]}")
+        used = {*chosen, *(sample for found in donors.values() for sample in found)}
+        self.examples = dataset.with_samples(sample for sample in real if sample in used)
+        """All that it needs of the dataset."""
         self.backgrounds = [self._surface(sample) for sample in chosen]
         self.exemplars = {
             label: typical(self._lift(label, found)) for label, found in donors.items() if found
@@ -98,8 +105,12 @@ class Generator:
 
     def make(self, request: Request) -> Outcome:
         self.check_classes([request.label])
+        if self.painter is None:
+            self.method.check_needs_no_fit()
         rng, controls, outcome = np.random.default_rng(request.seed), request.controls, Outcome()
-        low, high = controls.count or (1, 3)
+        if controls.whole_tiles:
+            return Outcome(self._whole_tile(request, rng))
+        low, high = controls.count or self.method.per_image
         wanted = int(rng.integers(low, high + 1))
         examples, crowded = self.exemplars[request.label], 0
         # An exemplar gets several tries, or the small ones that fit anywhere would crowd out the large.
@@ -123,11 +134,26 @@ class Generator:
                 elif controls.count:
                     failures = 0
             if len(frame.added) == wanted or not controls.count:
-                outcome.sample = frame.finish(request, self.method.name)
+                outcome.sample = frame.finish(request, self.method.name, self.learned_from)
                 break
             if (crowded := crowded + 1) == BACKGROUND_TRIES:
                 break
         return outcome
+
+    def _whole_tile(self, request: Request, rng: np.random.Generator) -> Sample:
+        """Under the light of a real example, and boxed whole, since nothing says where the defect is."""
+        if not isinstance(self.painter, TilePainter):
+            raise FlawsmithError(f"{self.method.name} cannot draw whole tiles", fix="Fit a diffusion method")
+        examples = self.exemplars[request.label]
+        exemplar = examples[rng.integers(len(examples))]
+        light = (exemplar.pixels - exemplar.tone).mean(axis=(0, 1))
+        source, white = exemplar.surface.sample, exemplar.surface.white
+        signal = like(self.painter.whole_tile(request.label, rng), exemplar.pixels) + light
+        pixels = np.rint(from_log(signal, white).clip(0, white)).astype(self._pixels(source).dtype)
+        height, width = pixels.shape[:2]
+        made = Provenance(self.method.name, request.seed, {source.name: source.digest}, 1, self.learned_from)
+        defect = Defect(request.label, (0, 0, width, height))
+        return Sample(request.name, pixels, width, height, (defect,), provenance=made)
 
     def _readable(self, samples: Sequence[Sample], most: int) -> list[Sample]:
         """A fixed choice of them, whose depth is noted in `bits`."""
@@ -184,9 +210,11 @@ class Generator:
         crop = frame.pixels[window]
         shape = shape.cut((slice(top, top + crop.shape[0]), slice(left, left + crop.shape[1])))
         white, mask = frame.surface.white, shape.alpha > 0
-        before = to_log(crop, white)
+        spot = Spot(frame.pixels, white, window)
+        before = spot.background
         contrast = rng.uniform(*(controls.contrast or (CONTRAST if self.method.varied else (1, 1))))
-        painted = self.method.paint(shape, before, contrast, rng)
+        assert self.painter
+        painted = self.painter(shape, spot, contrast, rng)
         blended = from_log(before + (painted - before) * per_pixel(shape.alpha, before), white)
         result = cv2.copyTo(
             np.rint(blended.clip(0, max(white, crop.max()))).astype(crop.dtype),
@@ -235,7 +263,7 @@ class Frame:
         self.sources.append(exemplar.surface.sample)
         self.taken = np.concatenate([self.taken, [defect.box]])
 
-    def finish(self, request: Request, method: str) -> Sample:
+    def finish(self, request: Request, method: str, learned_from: tuple[str, ...]) -> Sample:
         background = self.surface.sample
         sources = {sample.name: sample.digest for sample in self.sources}
         return Sample(
@@ -245,7 +273,7 @@ class Frame:
             height=background.height,
             defects=(*background.defects, *self.added),
             group=background.group,
-            provenance=Provenance(method, request.seed, sources, len(self.added)),
+            provenance=Provenance(method, request.seed, sources, len(self.added), learned_from),
         )
 
 

@@ -35,6 +35,8 @@ class Controls:
     """The exact pixels to paint, in a frame of the mask's own size."""
     mix_classes: bool = False
     """Whether an image's further defects may be of other classes."""
+    whole_tiles: bool = field(default=False, repr=False)
+    """Whether a diffusion method draws bare tiles from its prompt, with no background and no true label."""
 
     def __post_init__(self) -> None:
         limits = {
@@ -59,6 +61,9 @@ class Controls:
             raise FlawsmithError(
                 "several defects cannot share one position", fix="Give edge or interior instead"
             )
+        planned = self.per_image, self.size, self.position, self.angle, self.contrast, self.mask
+        if self.whole_tiles and (self.mix_classes or any(control is not None for control in planned)):
+            raise FlawsmithError("whole tiles cannot be controlled", fix="Leave the other controls out")
         if self.mask is not None:
             object.__setattr__(self, "mask", np.asarray(self.mask) > 0)
             if not self.mask.any():

@@ -9,14 +9,16 @@ from flawsmith.core.geometry import Floats, window_of
 from flawsmith.core.intensity import as_grey
 from flawsmith.generators.layers import blur, fill, like, quilt, spread
 from flawsmith.generators.shapes import Shape
+from flawsmith.generators.spot import Spot
 
 BROAD = 24
 """Under a defect of a larger radius the light changes too much to be read from its rim."""
 
 
-def transplant(shape: Shape, background: Floats, contrast: float, rng: np.random.Generator) -> Floats:
+def transplant(shape: Shape, spot: Spot, contrast: float, rng: np.random.Generator) -> Floats:
     """The exemplar's contrast under the background's light, with the background's amount of grain."""
-    exemplar, smooth = shape.exemplar, blur(background)
+    exemplar, background = shape.exemplar, spot.background
+    smooth = blur(background)
     grain = background - smooth
     if shape.origin is None or exemplar.outline == "none":
         tone, detail = resynthesise(shape, rng)
@@ -60,9 +62,9 @@ def resynthesise(shape: Shape, rng: np.random.Generator) -> tuple[Floats, Floats
     return np.full_like(detail, level), detail
 
 
-def paste(shape: Shape, background: Floats, contrast: float, rng: np.random.Generator) -> Floats:
+def paste(shape: Shape, spot: Spot, contrast: float, rng: np.random.Generator) -> Floats:
     """The exemplar's pixels as they were photographed."""
-    exemplar = shape.exemplar
+    exemplar, background = shape.exemplar, spot.background
     if shape.origin is None:
         height, width = shape.alpha.shape
         level = exemplar.pixels[exemplar.depth > 0].mean(axis=0)

@@ -1,6 +1,5 @@
 """A trained inspector: its answers, and its folder on disk."""
 
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -11,6 +10,7 @@ from pydantic import BaseModel
 from flawsmith.core.dataset import Defect
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.images import Pixels, read_image, write_file
+from flawsmith.core.manifests import read_manifest, reporting_damage, write_manifest
 from flawsmith.data import encode_rle
 from flawsmith.inspector.calibration import Calibration
 from flawsmith.inspector.decoding import boxed_findings, outlined_findings
@@ -106,7 +106,7 @@ class Inspector:
     def save(self, folder: Path) -> None:
         weights = {name: tensor.cpu().contiguous() for name, tensor in self.network.state_dict().items()}
         write_file(folder / WEIGHTS, safetensors.torch.save(weights))
-        write_file(folder / MANIFEST, self.manifest.model_dump_json(indent=1).encode())
+        write_manifest(folder / MANIFEST, self.manifest)
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:
@@ -119,17 +119,10 @@ class Inspector:
                 else "Give the folder that train wrote, or a run's model/"
             )
             raise FlawsmithError(f"not an inspector: it has no {MANIFEST}", file=folder, fix=hint)
-        try:
-            stored = json.loads((folder / MANIFEST).read_bytes())
-            if stored["format_version"] > FORMAT_VERSION:
-                cause = f"the model has format {stored['format_version']}, which is newer than this flawsmith"
-                raise FlawsmithError(cause, file=folder, fix="Upgrade flawsmith")
-            manifest = Manifest.model_validate(stored)
+        manifest = read_manifest(folder / MANIFEST, Manifest, "model")
+        with reporting_damage(folder, "model"):
             network = Network(
                 empty_backbone(manifest.architecture), len(manifest.outlined), len(manifest.boxed)
             )
             network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
-        except (OSError, ValueError, KeyError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
-            cause = f"the model is damaged ({str(error).splitlines()[0]})"
-            raise FlawsmithError(cause, file=folder, fix="Copy it again, or train it again") from error
         return cls(manifest, network.to(best_device()).eval())

@@ -22,7 +22,7 @@ from flawsmith.inspector.network import Network
 from flawsmith.inspector.settings import Training
 from flawsmith.inspector.view import View
 from flawsmith.nets.backbone import best_device, pretrained_backbone
-from flawsmith.nets.training import optimise
+from flawsmith.nets.training import optimise, seeded
 
 BACKBONE_RATE, HEAD_RATE = 4e-4, 3e-3
 MOST_CLASSES = 250
@@ -40,8 +40,7 @@ class Trainer:
         self.caveat = caveat(self.held_out, settings.false_alarms)
         self.outlined, self.boxed = classes_by_label_kind(self.dataset)
         self.view = View.fit(labelled, self.outlined)
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(derive_seed("network", seed))
+        with seeded("network", seed):
             backbone, self.architecture = pretrained_backbone(settings.backbone)
             self.start = Network(backbone, len(self.outlined), len(self.boxed))
 
@@ -56,6 +55,9 @@ class Trainer:
                 f"the synthetic images show {', '.join(sorted(unknown))}, which no real training image does",
                 fix="Generate them from the same data and split",
             )
+        if any(defect.mask is None for sample in synthetic for defect in sample.own_defects):
+            cause = "whole tiles do not say where their defects are, so they cannot be trained on"
+            raise FlawsmithError(cause, fix="Generate without --whole-tiles")
         held = {sample.digest for sample in self.held_out}
         return [sample for sample in synthetic if held.isdisjoint(sample.origins)]
 
@@ -104,7 +106,9 @@ class Trainer:
             steps=self.settings.steps,
             seed=self.seed,
             synthetic_images=len(synthetic),
-            seen=sorted({digest for sample in everything for digest in sample.origins}),
+            seen=sorted(
+                {digest for sample in everything for digest in (*sample.origins, *sample.learned_from)}
+            ),
         )
         inspector = Inspector(manifest, network)
         good_parts = scores_by_part(inspector, self.held_out)

@@ -1,5 +1,7 @@
 """Pretrained feature extractors, by hub name or from a folder."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,20 +31,32 @@ def empty_backbone(architecture: str) -> Any:
     )
 
 
+def pretrained(name: str, option: str | None, **options: object) -> Any:
+    """A timm network by name or from a folder. `option` is how the user can give such a folder."""
+    source = f"local-dir:{folder}" if (folder := Path(name).expanduser()).is_dir() else name
+    with reporting_weights(name, option):
+        return timm.create_model(source, pretrained=True, **options)  # type: ignore[arg-type]
+
+
+@contextmanager
+def reporting_weights(name: str, option: str | None) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # timm, the hub's client and safetensors each raise their own kinds
+        offline = f", or give {option} a folder with a timm model's config.json and model.safetensors"
+        raise FlawsmithError(
+            f"cannot use the pretrained weights {name} ({str(error).splitlines()[0].rstrip('.')})",
+            fix="Go online once" + (offline if option else ""),
+        ) from error
+
+
 def pretrained_backbone(name: str) -> tuple[Any, str]:
     """The backbone, with its first stage frozen, and the name of its architecture."""
-    try:
-        source = f"local-dir:{folder}" if (folder := Path(name).expanduser()).is_dir() else name
-        whole: Any = timm.create_model(source, pretrained=True, features_only=True)
+    whole = pretrained(name, "--backbone", features_only=True)
+    with reporting_weights(name, "--backbone"):
         architecture = whole.pretrained_cfg["architecture"]
         backbone, weights = empty_backbone(architecture), whole.state_dict()
         backbone.load_state_dict({key: weights[key] for key in backbone.state_dict()})
-    except Exception as error:  # timm, the hub's client and safetensors each raise their own kinds
-        raise FlawsmithError(
-            f"cannot use the pretrained weights {name} ({str(error).splitlines()[0].rstrip('.')})",
-            fix="Go online once, or give --backbone a folder with a convolutional timm model's config.json "
-            "and model.safetensors",
-        ) from error
     # The first stage holds edge filters that need no tuning, and costs the most to tune.
     backbone.eval()(torch.zeros(1, 3, 32, 32))[0].sum().backward()
     for parameter in backbone.parameters():

@@ -2,38 +2,61 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.seeds import derive_seed
+from flawsmith.nets.checkpoint import Checkpoint, parameters_of
+from flawsmith.nets.muon import Muon
 
 WARM_UP_SHARE = 0.05
+
+
+@contextmanager
+def seeded(*key: int | str) -> Iterator[None]:
+    """For the first weights of a network, without touching the caller's random state."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(derive_seed(*key))
+        yield
 
 
 def optimise(
     parameter_groups: list[dict[str, Any]],
     loss_at: Callable[[int], Tensor],
     steps: int,
+    *,
     weight_decay: float = 0.05,
+    decay: bool = True,
+    from_nothing: bool = False,
+    checkpoint: Checkpoint | None = None,
+    scaler: torch.amp.GradScaler | None = None,
 ) -> Iterator[float]:
-    """AdamW with a warm-up and a cosine decay. Each `next` takes one step and gives its loss."""
-    optimiser = torch.optim.AdamW(parameter_groups, weight_decay=weight_decay, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser,
-        lambda step: (
-            min(1, (step + 1) / (WARM_UP_SHARE * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
-        ),
-    )
-    parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
-    for step in range(steps):
+    """AdamW or Muon, with a warm-up and a cosine decay. Each `next` takes a step and gives its loss.
+
+    `loss_at` must draw its randomness from the step's number alone, so that a checkpoint resumes exactly.
+    """
+    kind = Muon if from_nothing else torch.optim.AdamW
+    optimiser = kind(parameter_groups, weight_decay=weight_decay, fused=not from_nothing)
+    rates = [group["lr"] for group in optimiser.param_groups]
+    scaler = scaler or torch.amp.GradScaler(enabled=False)
+    for step in range(checkpoint.restore(optimiser, scaler) if checkpoint else 0, steps):
+        factor = min(1, (step + 1) / (WARM_UP_SHARE * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
+        for group, rate in zip(optimiser.param_groups, rates, strict=True):
+            group["lr"] = rate * factor if decay else rate
         loss = loss_at(step)
         if not loss.isfinite():
-            raise FlawsmithError(f"the loss stopped being finite at step {step}", fix="Try another --seed")
+            fix = "Try another --seed or, for a generator, --set a lower rate or precision=fp32"
+            raise FlawsmithError(f"the loss stopped being finite at step {step}", fix=fix)
         optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(parameters, 5.0, foreach=True)
-        optimiser.step()
-        schedule.step()
+        scaler.scale(loss).backward()
+        scaler.unscale_(optimiser)
+        nn.utils.clip_grad_norm_(parameters_of(optimiser), 5.0, foreach=True)
+        scaler.step(optimiser)
+        scaler.update()
+        if checkpoint:
+            checkpoint.save_if_due(step + 1, optimiser, scaler)
         yield loss.item()

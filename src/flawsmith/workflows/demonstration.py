@@ -8,6 +8,7 @@ from flawsmith.core.images import write_file
 from flawsmith.core.outputs import output_folder
 from flawsmith.core.progress import console
 from flawsmith.data import load_dataset, split_dataset, write_coco, write_sample
+from flawsmith.generators.fitting import Fitting
 from flawsmith.generators.steel import FLAWS, render_steel
 from flawsmith.inspector.settings import DEMO_STEPS, Training
 from flawsmith.workflows.inputs import Location, as_path
@@ -30,7 +31,7 @@ def demo(out: Location = "flawsmith-demo", *, training: Training | None = None, 
         split = write_steel(folder / "data", seed)
         sides = split_dataset(load_dataset(folder / "data"), split=split)
         sides = replace(sides, problems=(RENDERED, *sides.problems))
-        return prove(sides, folder, "transplant", None, training, seed, started)
+        return prove(sides, folder, "transplant", Fitting(), None, training, seed, started)
 
 
 def write_steel(folder: Path, seed: int) -> Path:

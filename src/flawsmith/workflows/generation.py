@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,11 +15,13 @@ from flawsmith.core.outputs import output_folder
 from flawsmith.core.progress import track
 from flawsmith.core.seeds import derive_seed
 from flawsmith.data import write_coco, write_sample
-from flawsmith.data.groups import with_listed_groups
 from flawsmith.data.text import counted, some_of
+from flawsmith.generators.fitting import Fitting
 from flawsmith.generators.generator import Generator
 from flawsmith.generators.methods import METHODS, method_named
 from flawsmith.generators.request import Controls, Request
+from flawsmith.generators.stored import is_generator, read_generator
+from flawsmith.workflows.fitting import check_fitting, load_generator
 from flawsmith.workflows.inputs import (
     Data,
     Location,
@@ -27,7 +29,7 @@ from flawsmith.workflows.inputs import (
     described,
     digests_outside,
     open_data,
-    open_side,
+    open_sides,
     optional_path,
     warn,
 )
@@ -57,43 +59,58 @@ def generate(
     out: Location,
     per_class: int = 100,
     *,
-    method: str = "transplant",
+    method: str | None = None,
     seed: int = 0,
     classes: Sequence[str] = (),
     controls: Controls | None = None,
     background: Data | None = None,
+    base: Location | None = None,
+    settings: Mapping[str, object] | None = None,
     split: Location | None = None,
     groups: Location | None = None,
     unlabelled_is_good: bool = False,
 ) -> Generation:
     """Writes labelled synthetic images and `annotations.json` into `out`.
 
-    `background` is an image, a folder or a dataset to paint on; an image that has no labels there or
-    in `data` is taken to be clean. With `split`, only the training images are used.
+    `data` is a dataset, or a generator that `fit` wrote. `background` is an image, a folder or a dataset
+    to paint on; an image that has no labels there or in `data` is taken to be clean. With `split`, only
+    the training images are used.
     """
     check_count(per_class)
-    method_named(method)
+    fitted = None if isinstance(data, Dataset) or not is_generator(as_path(data)) else as_path(data)
+    if fitted is None:
+        method = method or "transplant"
+        method_named(method).check_needs_no_fit()
+        check_fitting(method, Fitting(base, settings=settings or {}))
+    elif split or groups:
+        raise FlawsmithError(
+            "a generator's images were chosen when it was fitted", fix="Give fit the split and groups"
+        )
     controls, classes = controls or Controls(), [classes] if isinstance(classes, str) else classes
     with output_folder(
         as_path(out), command="generate", data=described(data), split=optional_path(split), method=method,
         per_class=per_class, seed=seed, classes=list(classes), background=described(background),
         controls=controls, mask=None if controls.mask is None else pixel_digest(controls.mask),
+        **Fitting(settings=settings or {}).chosen, **({"whole_tiles": True} if controls.whole_tiles else {}),
     ) as folder:  # fmt: skip
-        whole = open_data(data, unlabelled_is_good)
-        if split is None:  # groups are not looked for, since that would decode every image
-            dataset = with_listed_groups(whole, optional_path(groups))
-            warn(dataset.problems)
+        if fitted:
+            manifest, examples = read_generator(fitted)
+            if method not in (None, manifest.method):
+                cause = f"the generator is a {manifest.method}, and not a {method}"
+                raise FlawsmithError(cause, file=fitted, fix="Leave out --method")
+            backgrounds = open_backgrounds(background, examples, by_pixels=True)
+            generator = load_generator(fitted, backgrounds=backgrounds, base=base, settings=settings)
         else:
-            dataset = open_side(whole, "train", split, groups)
-        backgrounds = [] if background is None else open_backgrounds(background, whole)
-        if backgrounds and split is not None:
-            barred = digests_outside(dataset, whole)
-            if not (backgrounds := [sample for sample in backgrounds if sample.digest not in barred]):
-                cause = "the backgrounds lie outside the split's training side"
-                raise FlawsmithError(
-                    cause, file=described(background), fix="Give training images, or new ones"
-                )
-        generator = Generator(dataset, method, backgrounds)
+            whole = open_data(data, unlabelled_is_good)
+            dataset, backgrounds = open_sides(whole, split, groups).train, open_backgrounds(background, whole)
+            if backgrounds and split is not None:
+                barred = digests_outside(dataset, whole)
+                if not (backgrounds := [sample for sample in backgrounds if sample.digest not in barred]):
+                    cause = "the backgrounds lie outside the split's training side"
+                    raise FlawsmithError(
+                        cause, file=described(background), fix="Give training images, or new ones"
+                    )
+            generator = Generator(dataset, method or "transplant", backgrounds)
         _, summary = write_synthetic(
             generator, folder, classes or generator.classes, per_class, controls, seed
         )
@@ -108,14 +125,22 @@ def check_count(per_class: int) -> None:
         )
 
 
-def open_backgrounds(background: Data, dataset: Dataset) -> list[Sample]:
-    """An image of the dataset comes with its labels, however it was named."""
+def open_backgrounds(background: Data | None, dataset: Dataset, by_pixels: bool = False) -> list[Sample]:
+    """An image of the dataset comes with its labels, however it was named.
+
+    A generator holds copies of its images, which can only be known `by_pixels`.
+    """
+    if background is None:
+        return []
     if not isinstance(background, Dataset) and is_image(path := as_path(background)):
         given = [Sample(path.name, path, *image_size(path), labelled=False)]
     else:
         given = list(open_data(background))
     known = {sample.source.resolve(): sample for sample in dataset if isinstance(sample.source, Path)}
     samples = [known.get(s.source.resolve(), s) if isinstance(s.source, Path) else s for s in given]
+    if by_pixels:
+        copies = {sample.digest: sample for sample in dataset}
+        samples = [sample if sample.labelled else copies.get(sample.digest, sample) for sample in samples]
     if bare := [sample.name for sample in samples if not sample.labelled]:
         which = f"{counted(len(bare), 'background')} ({some_of(bare, 3)})"
         warn([f"Taken to be clean, for having no labels: {which}."])

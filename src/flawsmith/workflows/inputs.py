@@ -2,15 +2,13 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from flawsmith.core.dataset import Dataset
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.progress import console
 from flawsmith.core.seeds import derive_seed
-from flawsmith.data import load_dataset, split_dataset
+from flawsmith.data import Split, load_dataset, split_dataset
 from flawsmith.data.groups import with_found_groups, with_listed_groups
 from flawsmith.data.survey import survey
 
@@ -38,18 +36,20 @@ def open_data(data: Data, unlabelled_is_good: bool = False) -> Dataset:
     return data if isinstance(data, Dataset) else load_dataset(data, unlabelled_is_good=unlabelled_is_good)
 
 
-def open_side(
-    dataset: Dataset,
-    side: Literal["train", "test"],
-    split: Location | None,
-    groups: Location | None,
-) -> Dataset:
-    """The readable, labelled images, grouped: all of them, or one side of a split file."""
+def open_sides(dataset: Dataset, split: Location | None, groups: Location | None) -> Split:
+    """Without a split file, all is for training, and no image is decoded to look for groups."""
     if split is None:
-        dataset = with_found_groups(survey(with_listed_groups(dataset, optional_path(groups))))
+        dataset = with_listed_groups(dataset, optional_path(groups))
+        sides = Split(dataset, dataset.with_samples(()), dataset.with_samples(()), "not at all", ())
     else:
         sides = split_dataset(dataset, split=as_path(split), groups=optional_path(groups))
-        dataset = replace(getattr(sides, side), problems=dataset.problems + sides.problems)
+    warn(dataset.problems + sides.problems)
+    return sides
+
+
+def grouped(dataset: Dataset, groups: Location | None) -> Dataset:
+    """The readable, labelled images."""
+    dataset = with_found_groups(survey(with_listed_groups(dataset, optional_path(groups))))
     warn(dataset.problems)
     return dataset.with_samples(sample for sample in dataset if sample.labelled)
 

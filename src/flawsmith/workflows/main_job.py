@@ -1,19 +1,21 @@
 """`run`: from a few labelled defects to a proven inspector."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.images import write_file
-from flawsmith.core.outputs import output_folder
+from flawsmith.core.outputs import PROGRESS, output_folder
 from flawsmith.core.progress import console
 from flawsmith.data import Split, split_dataset
+from flawsmith.generators.fitting import Fitting, Workshop
 from flawsmith.generators.generator import Generator
-from flawsmith.generators.methods import method_named
 from flawsmith.generators.request import Controls
 from flawsmith.inspector.settings import Training
 from flawsmith.inspector.training import Trainer
+from flawsmith.workflows.fitting import check_fitting, load_generator, save_fitted
 from flawsmith.workflows.generation import check_count, write_synthetic
 from flawsmith.workflows.inputs import Data, Location, as_path, described, open_data, optional_path, warn
 from flawsmith.workflows.report.page import render_page
@@ -32,18 +34,23 @@ def run(
     split: Location | None = None,
     groups: Location | None = None,
     method: str = "transplant",
+    base: Location | None = None,
+    fit_steps: int | None = None,
+    preset: str | None = None,
+    settings: Mapping[str, object] | None = None,
     per_class: int | None = None,
     training: Training | None = None,
     seed: int = 0,
     unlabelled_is_good: bool = False,
 ) -> Report:
     """Splits, generates, trains an inspector and its control, and tests both on the held-out real images."""
-    training = training or Training()
-    method_named(method)
+    training, fitting = training or Training(), Fitting(base, fit_steps, preset, settings or {})
+    check_fitting(method, fitting)
     check_count(1 if per_class is None else per_class)
     with output_folder(
         as_path(out), command="run", data=described(data), test=described(test), split=optional_path(split),
         groups=optional_path(groups), method=method, per_class=per_class, training=training, seed=seed,
+        **fitting.chosen,
     ) as folder:  # fmt: skip
         started = time.monotonic()
         console.print("Reading and splitting the data")
@@ -56,13 +63,14 @@ def run(
         )
         warn(sides.problems)
         sides = replace(sides, problems=(*loading, *sides.problems))
-        return prove(sides, folder, method, per_class, training, seed, started)
+        return prove(sides, folder, method, fitting, per_class, training, seed, started)
 
 
 def prove(
     sides: Split,
     folder: Path,
     method: str,
+    fitting: Fitting,
     per_class: int | None,
     training: Training,
     seed: int,
@@ -73,8 +81,14 @@ def prove(
     if not sides.test.samples:
         fix = "Label images of further parts, name the parts with --groups, or use generate and train instead"
         raise FlawsmithError("no labelled image is left to test on", fix=fix)
-    console.print(f"Generating defects with {method}")
     generator = Generator(trainer.dataset, method)
+    if generator.painter is None:
+        console.print(f"Fitting {method}")
+        images, barred = [*trainer.dataset, *sides.unlabelled], {sample.digest for sample in sides.test}
+        workshop = Workshop(folder.parent / PROGRESS)
+        save_fitted(generator, folder / "generator", fitting, seed, workshop, images, barred)
+        generator = load_generator(folder / "generator")
+    console.print(f"Generating defects with {method}")
     per_class = per_class or max(SYNTHETIC_IMAGES // len(generator.classes), FEWEST_PER_CLASS)
     synthetic, generation = write_synthetic(
         generator, folder / "synthetic", generator.classes, per_class, Controls(mix_classes=True), seed

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from flawsmith.core.dataset import Dataset, Sample
@@ -20,8 +21,9 @@ from flawsmith.workflows.inputs import (
     as_path,
     described,
     digests_outside,
+    grouped,
     open_data,
-    open_side,
+    open_sides,
     optional_path,
     warn,
 )
@@ -59,16 +61,23 @@ def train(
             cause = f"{counted(len(real), 'image')} ({some_of(real, 3)}) did not come from flawsmith generate"
             raise FlawsmithError(cause, file=extra.root, fix="Put real images in the dataset itself")
         whole = open_data(data, unlabelled_is_good)
-        dataset = open_side(whole, "train", split, groups)
+        sides = None if split is None else open_sides(whole, split, groups)
+        dataset = sides.train if sides else grouped(whole, groups)
         trainer = Trainer(dataset, training, seed)
         barred = digests_outside(dataset, whole) if split and extra else set()
+        # A generator may have learned from unlabelled images, but may not paint on them.
+        unseen = barred - {sample.digest for sample in sides.unlabelled} if sides else barred
         made = [sample for sample in (*extra, *dataset) if sample.provenance]
-        fair = [sample for sample in made if barred.isdisjoint(sample.origins)]
+        fair = [
+            sample
+            for sample in made
+            if barred.isdisjoint(sample.origins) and unseen.isdisjoint(sample.learned_from)
+        ]
         usable = trainer.usable(fair)
         for dropped, source in (
             (
                 len(made) - len(fair),
-                "images outside the split's training side. Give generate the same --split",
+                "images outside the split's training side. Give each step the same --split",
             ),
             (len(fair) - len(usable), "the good images that are set aside for the threshold"),
         ):
@@ -90,7 +99,12 @@ def evaluate(
 ) -> Evaluation:
     """Scores an inspector on the real images that it has never seen: of `data`, or of `split`'s test side."""
     inspector = open_model(model)
-    dataset = open_side(open_data(data, unlabelled_is_good), "test", split, groups)
+    dataset = open_data(data, unlabelled_is_good)
+    if split is None:
+        dataset = grouped(dataset, groups)
+    else:
+        sides = open_sides(dataset, split, groups)
+        dataset = replace(sides.test, problems=dataset.problems + sides.problems)
     if not dataset.samples:
         raise FlawsmithError(
             "there is no labelled image to test on", file=dataset.root, fix="Use inspect instead"

@@ -1,0 +1,174 @@
+"""stableIDG against a plain diffusers loop, on the Stable Diffusion 1.5 architecture at 256 pixels.
+
+    python benchmarks/diffusion_cost.py OUT
+
+The weights are random, so this shows compatibility and cost, and says nothing about quality.
+It writes 4.3 GB to OUT, and uses a GPU if there is one.
+"""
+
+import gc
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import diffusers
+import numpy as np
+import peft
+import torch
+import transformers
+
+import flawsmith
+from flawsmith.generators.diffusion.base import Base, Origin
+from flawsmith.generators.diffusion.compact import blank_base
+from flawsmith.generators.diffusion.denoiser import ATTENTION, Denoiser
+from flawsmith.generators.diffusion.recipes import recipe_for
+from flawsmith.generators.diffusion.sampling import sample
+from flawsmith.generators.diffusion.training import Lessons, training_steps
+from flawsmith.generators.diffusion.views import defect_subjects, draw_views
+from flawsmith.generators.steel import FLAWS, render_steel
+from flawsmith.nets.backbone import best_device
+
+DEVICE, SIDE, PROMPT = best_device(), 256, "a pit defect"
+RECIPE = recipe_for("stableidg", False, 512, None)
+ROUNDS = 10 if DEVICE.type == "cuda" else 2
+STEEL = flawsmith.Dataset(
+    tuple(render_steel(f"{n}.png", label, 0) for n, label in enumerate([*FLAWS, None] * 3)), tuple(FLAWS)
+)
+
+
+def build(folder: Path) -> None:
+    tokenizer = blank_base([], 32, Origin(steps=0, seed=0, seen=[])).tokenizer
+    tokenizer.model_max_length = 77
+    text = transformers.CLIPTextConfig(hidden_size=768, intermediate_size=3072, num_attention_heads=12)
+    vae = diffusers.AutoencoderKL(
+        down_block_types=("DownEncoderBlock2D",) * 4, up_block_types=("UpDecoderBlock2D",) * 4,
+        block_out_channels=(128, 256, 512, 512), layers_per_block=2, sample_size=512,
+    )  # fmt: skip
+    unet = diffusers.UNet2DConditionModel(sample_size=64, cross_attention_dim=768)
+    assert unet.num_parameters() == 859_520_964
+    scheduler = diffusers.PNDMScheduler(
+        beta_start=0.00085, beta_end=0.012, beta_schedule="scaled_linear", skip_prk_steps=True, steps_offset=1
+    )
+    parts = vae, transformers.CLIPTextModel(text), tokenizer, unet, scheduler, None, None
+    diffusers.StableDiffusionPipeline(*parts, requires_safety_checker=False).save_pretrained(folder)
+
+
+def seconds(work: Callable[[], object], rounds: int = 1) -> float:
+    times = []
+    for _ in range(rounds):
+        started = time.perf_counter()
+        work()
+        if DEVICE.type == "cuda":
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - started)
+    return statistics.median_low(times)
+
+
+def peak_megabytes() -> str:
+    """Since the last call."""
+    gc.collect()
+    if DEVICE.type != "cuda":
+        return "not measured"
+    peak = torch.cuda.max_memory_allocated() / 2**20
+    torch.cuda.reset_peak_memory_stats()
+    return f"{peak:.0f} MB"
+
+
+def plain_step_seconds(pipeline: diffusers.StableDiffusionPipeline) -> float:
+    """The usual LoRA loop, which encodes its images and prompts at each step."""
+    unet, schedule = pipeline.unet, diffusers.DDPMScheduler.from_config(pipeline.scheduler.config)
+    unet.add_adapter(peft.LoraConfig(r=4, lora_alpha=4, target_modules=ATTENTION))
+    optimiser = torch.optim.AdamW([p for p in unet.parameters() if p.requires_grad], 5e-4)
+    images = torch.rand(RECIPE.batch, 3, SIDE, SIDE) * 2 - 1
+
+    def step() -> None:
+        with torch.no_grad():
+            latents = pipeline.vae.encode(images.to(DEVICE)).latent_dist.sample() * 0.18215
+            text, _ = pipeline.encode_prompt([PROMPT] * len(images), DEVICE, 1, False)
+        noise, timesteps = torch.randn_like(latents), torch.randint(1000, (len(images),), device=DEVICE)
+        prediction = unet(schedule.add_noise(latents, noise, timesteps), timesteps, text).sample
+        torch.nn.functional.mse_loss(prediction, noise).backward()
+        optimiser.step()
+        optimiser.zero_grad()
+
+    return seconds(step, ROUNDS)
+
+
+def our_step_seconds(denoiser: Denoiser) -> float:
+    """With its share of the encoding that is done once, for a run of the default length."""
+    count, exemplars = len(FLAWS), flawsmith.Generator(STEEL).exemplars
+    started = time.perf_counter()
+    denoiser.base.vae.to(DEVICE)
+    lessons = Lessons.of(
+        denoiser, draw_views(defect_subjects(exemplars, count, 0), denoiser.optics, 0), count
+    )
+    encoding = (time.perf_counter() - started) / count * RECIPE.views
+    denoiser.base.vae.cpu()
+    steps = training_steps(denoiser, lessons, 0)
+    return seconds(lambda: next(steps), ROUNDS) + encoding / RECIPE.steps
+
+
+def stock_latents(pipeline: diffusers.StableDiffusionPipeline) -> torch.Tensor:
+    pipeline.scheduler = diffusers.DPMSolverMultistepScheduler.from_config(pipeline.scheduler.config)
+    noise = torch.Generator().manual_seed(0)
+    return pipeline(PROMPT, SIDE, SIDE, 2, guidance_scale=1, generator=noise, output_type="latent").images
+
+
+def gap(first: torch.Tensor, second: torch.Tensor) -> str:
+    return f"{(first - second).abs().max() / second.abs().max():.0e}"
+
+
+def main(out: Path) -> None:
+    base = out / "random-sd15"
+    if not (base / "model_index.json").exists():
+        build(base)
+    exact = {"sampling_steps": 2, "precision": "fp32"}
+
+    pipeline = diffusers.StableDiffusionPipeline.from_pretrained(base).to(DEVICE)
+    plain_image = seconds(lambda: pipeline(PROMPT, SIDE, SIDE, 50, guidance_scale=7.5))
+    stock = stock_latents(pipeline)
+    peak_megabytes()
+    plain_step, plain_peak = plain_step_seconds(pipeline), peak_megabytes()
+    pipeline.unload_lora_weights()
+    pipeline.to("cpu")
+
+    denoiser = Denoiser(Base.load(str(base)), RECIPE.changed(exact), STEEL.classes, 0)
+    denoiser.place(DEVICE)
+    print("Untrained adapter against the stock pipeline:", gap(sample(denoiser, [PROMPT], 0), stock))
+    denoiser.recipe = RECIPE
+    denoiser.place(DEVICE)
+    peak_megabytes()
+    our_step, our_peak = our_step_seconds(denoiser), peak_megabytes()
+    del denoiser
+
+    brief = {"base": base, "steps": 1, "settings": {"batch": 1, "views": 1, "rate": 0.01, "decay": False}}
+    one_class = flawsmith.Dataset(STEEL.samples[:1], STEEL.classes[:1])
+    flawsmith.fit(one_class, out / "lora", method="lora", **brief)
+    ours = sample(flawsmith.load_generator(out / "lora", settings=exact).painter.denoiser, [PROMPT], 0)
+    pipeline.to(DEVICE).load_lora_weights(out / "lora", weight_name="pytorch_lora_weights.safetensors")
+    print(
+        "A lora against stock diffusers with it:",
+        gap(ours, stock_latents(pipeline)),
+        "and without:",
+        gap(ours, stock),
+    )
+    pipeline = None
+
+    flawsmith.fit(STEEL, out / "stableidg", method="stableidg", **brief)
+    generator = flawsmith.load_generator(out / "stableidg")
+    requests = [flawsmith.Request(label, 0) for label in STEEL.classes]
+    our_image = np.mean(
+        [seconds(lambda request=request: generator.make(request).sample.pixels()) for request in requests]
+    )
+
+    print(f"| On {DEVICE} | Plain loop | flawsmith | Ratio |")
+    rates = RECIPE.batch / plain_step, RECIPE.batch / our_step
+    print(f"| Training, images/s | {rates[0]:.3f} | {rates[1]:.3f} | {plain_step / our_step:.2f} |")
+    print(f"| Seconds for an image | {plain_image:.1f} | {our_image:.1f} | {plain_image / our_image:.1f} |")
+    print(f"| Peak GPU memory in training | {plain_peak} | {our_peak} | |")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]) if len(sys.argv) == 2 else sys.exit(__doc__))

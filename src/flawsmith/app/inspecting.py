@@ -1,0 +1,74 @@
+"""The inspector's commands."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+import flawsmith
+from flawsmith.app import options, printing
+from flawsmith.app.printing import show
+from flawsmith.inspector.settings import Training
+
+app = Typer()
+
+
+@app.command()
+def train(
+    data: options.Data,
+    out: options.Out,
+    synthetic: Annotated[Path | None, Option(help="A folder that generate wrote.")] = None,
+    split: options.Split = None,
+    groups: options.Groups = None,
+    unlabelled_is_good: options.UnlabelledIsGood = False,
+    false_alarms: options.FalseAlarms = Training.false_alarms,
+    steps: options.Steps = Training.steps,
+    backbone: options.Backbone = Training.backbone,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Train an inspector."""
+    training = Training(steps, false_alarms, backbone)
+    inspector = flawsmith.train(
+        data, out, synthetic=synthetic, training=training, seed=seed, split=split, groups=groups,
+        unlabelled_is_good=unlabelled_is_good,
+    )  # fmt: skip
+    summary = (
+        f"Learned {', '.join(inspector.classes)}. Synthetic images used: "
+        f"{inspector.manifest.synthetic_images}. Threshold: {inspector.threshold:.3f}.\nModel: {out}"
+    )
+    show(inspector.manifest, as_json, lambda _: printing.say(summary))
+
+
+@app.command()
+def evaluate(
+    model: options.Model,
+    data: options.Data,
+    split: options.Split = None,
+    groups: options.Groups = None,
+    unlabelled_is_good: options.UnlabelledIsGood = False,
+    as_json: options.Json = False,
+) -> None:
+    """Score an inspector on real images that it has not seen."""
+    evaluation = flawsmith.evaluate(
+        model, data, split=split, groups=groups, unlabelled_is_good=unlabelled_is_good
+    )
+    show(evaluation, as_json, printing.print_evaluation)
+
+
+@app.command()
+def inspect(
+    model: options.Model,
+    images: Annotated[list[Path], Argument(metavar="IMAGES", help="Image files or folders.")],
+    min_score: Annotated[
+        float | None, Option(help="List findings from this score, not from the threshold.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Give a verdict and the defects for each image."""
+    for inspection in flawsmith.inspect(model, images, min_score=min_score):
+        if as_json:
+            print(json.dumps(inspection.as_json()), flush=True)
+        else:
+            printing.print_inspection(inspection)

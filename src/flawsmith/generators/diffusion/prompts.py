@@ -1,0 +1,20 @@
+"""What a model is told about each class."""
+
+from itertools import product
+
+from flawsmith.core.seeds import random_stream
+
+NOTHING, SURFACE, ANY_DEFECT = "", "a surface", "a defect"
+
+_TRIPLES = ["".join(letters) for letters in product("bcdfghjklmnpqrstvwxz", repeat=3)]
+IDENTIFIERS = [_TRIPLES[index] for index in random_stream("identifiers").permutation(len(_TRIPLES))]
+"""Words that mean nothing to a text encoder yet."""
+
+
+def in_words(label: str) -> str:
+    return " ".join(label.lower().replace("_", " ").split())
+
+
+def prompt_for(label: str, identifier: str | None = None) -> str:
+    """The identifier comes first, where a long name cannot push it out."""
+    return " ".join(filter(None, ["a", identifier, in_words(label), "defect"]))

@@ -1,0 +1,210 @@
+"""`fit`, `pretrain`, and opening what they wrote."""
+
+import shutil
+import time
+from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydantic import BaseModel
+
+from flawsmith.core.dataset import Dataset, Sample
+from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.extras import require
+from flawsmith.core.manifests import write_manifest
+from flawsmith.core.outputs import PROGRESS, output_folder
+from flawsmith.core.seeds import random_stream
+from flawsmith.data.reading import readable
+from flawsmith.generators import stored
+from flawsmith.generators.diffusion.recipes import PRETRAINING
+from flawsmith.generators.fitting import Fitting, Workshop, leads
+from flawsmith.generators.generator import Generator
+from flawsmith.generators.methods import method_named
+from flawsmith.workflows.inputs import (
+    Data,
+    Location,
+    as_path,
+    described,
+    open_data,
+    open_sides,
+    optional_path,
+    warn,
+)
+
+MOST_PRETRAINING_IMAGES = 4000
+
+
+class Fitted(BaseModel):
+    classes: list[str]
+    images: int
+    """How many real images were used."""
+    steps: int
+    seconds: float
+    """After a dry run, how long the real one is expected to take."""
+    preview: Path | None
+
+
+def fit(
+    data: Data,
+    out: Location,
+    *,
+    method: str = "transplant",
+    base: Location | None = None,
+    steps: int | None = None,
+    preset: str | None = None,
+    settings: Mapping[str, object] | None = None,
+    seed: int = 0,
+    split: Location | None = None,
+    groups: Location | None = None,
+    unlabelled_is_good: bool = False,
+    dry_run: bool = False,
+) -> Fitted:
+    """Learns a generator from `data`, or from the training side of `split`, and saves it in `out`."""
+    started, fitting = time.monotonic(), Fitting(base, steps, preset, settings or {})
+    check_fitting(method, fitting)
+    with resumable(
+        as_path(out), dry_run, command="fit", data=described(data), method=method, seed=seed,
+        split=optional_path(split), groups=optional_path(groups), **fitting.chosen,
+    ) as (folder, workshop):  # fmt: skip
+        sides = open_sides(open_data(data, unlabelled_is_good), split, groups)
+        generator = Generator(sides.train, method)
+        warn(generator.problems)
+        images, barred = [*sides.train, *sides.unlabelled], {sample.digest for sample in sides.test}
+        manifest = save_fitted(generator, folder, fitting, seed, workshop, images, barred)
+    taken = manifest.diffusion.recipe.steps if manifest.diffusion else 0
+    return outcome(as_path(out), workshop, generator.classes, len(manifest.examples), taken, started)
+
+
+def pretrain(
+    images: Data,
+    out: Location,
+    *,
+    steps: int | None = None,
+    settings: Mapping[str, object] | None = None,
+    seed: int = 0,
+    split: Location | None = None,
+    dry_run: bool = False,
+) -> Fitted:
+    """Trains a compact diffusion base on images, labelled or not. With `split`, test images are left out."""
+    require("diffusion")
+    from flawsmith.generators.diffusion.learning import pretrained_base
+
+    started, fitting = time.monotonic(), Fitting(steps=steps, settings=settings or {})
+    recipe = PRETRAINING.changed(fitting.changes)
+    if recipe.rank or recipe.tokens or recipe.prior or recipe.mask != "none" or recipe.trains != "everything":
+        raise FlawsmithError("a base is trained whole, with no adapter", fix="Give that setting to fit")
+    with resumable(
+        as_path(out), dry_run, command="pretrain", data=described(images), seed=seed,
+        split=optional_path(split), **fitting.chosen,
+    ) as (folder, workshop):  # fmt: skip
+        # Good and unlabelled images serve alike here.
+        sides = open_sides(open_data(images, unlabelled_is_good=True), split, None)
+        exemplars = Generator(sides.train).exemplars if any(s.defects for s in real(sides.train)) else {}
+        base = pretrained_base(
+            exemplars, for_pretraining([*sides.train, *sides.unlabelled]), recipe, seed, workshop
+        )
+        base.save(folder)
+    assert base.origin
+    return outcome(as_path(out), workshop, list(exemplars), len(base.origin.seen), recipe.steps, started)
+
+
+def check_fitting(method: str, fitting: Fitting) -> None:
+    if method_named(method).paint is None:
+        require("diffusion")
+    elif fitting.chosen:
+        fix = "Leave out the base, steps, preset and settings, or choose a --method that is trained"
+        raise FlawsmithError(f"{method} needs no training", fix=fix)
+
+
+def save_fitted(
+    generator: Generator,
+    folder: Path,
+    fitting: Fitting,
+    seed: int,
+    workshop: Workshop,
+    images: Sequence[Sample],
+    barred: Set[str],
+) -> stored.Manifest:
+    diffusion, learned_from = None, list[str]()
+    if generator.method.paint is None:
+        from flawsmith.generators.diffusion.storage import fit_diffusion
+
+        images = for_pretraining(images) if fitting.pretrains else []
+        diffusion, learned_from = fit_diffusion(generator, folder, fitting, seed, workshop, images, barred)
+    manifest = stored.Manifest(
+        method=generator.method.name,
+        seed=seed,
+        examples=[sample.name for sample in generator.examples],
+        learned_from=learned_from,
+        diffusion=diffusion,
+    )
+    stored.write_examples(folder, generator.examples)
+    write_manifest(folder / stored.MANIFEST, manifest)
+    return manifest
+
+
+def load_generator(
+    folder: Location,
+    *,
+    backgrounds: Sequence[Sample] = (),
+    base: Location | None = None,
+    settings: Mapping[str, object] | None = None,
+) -> Generator:
+    """What `fit` wrote. `base` says where its base is now, if that has moved."""
+    folder = as_path(folder)
+    if not stored.is_generator(folder):
+        cause = f"not a generator: it has no {stored.MANIFEST}"
+        raise FlawsmithError(cause, file=folder, fix="Give the folder that fit wrote")
+    manifest, examples = stored.read_generator(folder)
+    check_fitting(manifest.method, Fitting(base, settings=settings or {}))
+    generator = Generator(examples, manifest.method, backgrounds)
+    if generator.problems:
+        cause = f"an image cannot be used. {generator.problems[0].rstrip('.')}"
+        raise FlawsmithError(cause, file=folder)
+    if manifest.diffusion:
+        from flawsmith.generators.diffusion.storage import open_painter
+
+        generator.painter = open_painter(folder, manifest.diffusion, generator.classes, base, settings or {})
+        generator.learned_from = tuple(manifest.learned_from)
+    return generator
+
+
+@contextmanager
+def resumable(out: Path, dry_run: bool, **job: object) -> Iterator[tuple[Path, Workshop]]:
+    """A folder to write into, which is thrown away after a dry run and in all but the leading process."""
+    workshop = Workshop(out / PROGRESS, dry_run, leads=leads())
+    if dry_run or not workshop.leads:
+        with TemporaryDirectory() as scratch:
+            yield Path(scratch), workshop
+        return
+    with output_folder(out, **job) as folder:
+        yield folder, workshop
+        if workshop.preview.exists():
+            shutil.copy(workshop.preview, folder)
+
+
+def outcome(
+    out: Path, workshop: Workshop, classes: list[str], images: int, steps: int, started: float
+) -> Fitted:
+    preview = workshop.preview if workshop.dry_run else out / workshop.preview.name
+    seconds = workshop.seconds if workshop.dry_run else time.monotonic() - started
+    return Fitted(
+        classes=classes, images=images, steps=steps, seconds=round(seconds, 1),
+        preview=preview if preview.exists() else None,
+    )  # fmt: skip
+
+
+def real(samples: Dataset | Sequence[Sample]) -> list[Sample]:
+    return [sample for sample in samples if sample.provenance is None]
+
+
+def for_pretraining(samples: Sequence[Sample]) -> list[Sample]:
+    """A fixed choice of the real ones that can be decoded."""
+    candidates, problems = real(samples), list[str]()
+    chosen = sorted(random_stream("pretraining").permutation(len(candidates))[:MOST_PRETRAINING_IMAGES])
+    found = readable((candidates[index] for index in chosen), problems)
+    warn(problems)
+    if not found:
+        raise FlawsmithError("there is no real, readable image to learn from", fix="Give photographs")
+    return found

@@ -14,10 +14,12 @@ import sys
 import time
 from pathlib import Path
 
+from sets import groups_file, split_file
+
 SETS = {
-    "neu-det": (20, ["map50", "map50_95", "recall"]),
-    "magnetic-tile": (5, ["iou", "auroc", "frame_recall", "false_alarms"]),
-    "ball-screws": (5, ["auroc", "iou", "frame_recall", "false_alarms"]),
+    "neu-det": ["map50", "map50_95", "recall"],
+    "magnetic-tile": ["iou", "auroc", "frame_recall", "false_alarms"],
+    "ball-screws": ["auroc", "iou", "frame_recall", "false_alarms"],
 }
 
 
@@ -39,8 +41,8 @@ def result_of(out: Path, *arguments: object) -> dict:
 
 
 def run(data: Path, out: Path, name: str, seed: int) -> dict:
-    options = ["--split", data / "splits" / f"{name}-{SETS[name][0]}shot-{seed}.csv", "--unlabelled-is-good"]
-    if (groups := data / "groups" / f"{name}.csv").exists():
+    options = ["--split", split_file(data, name, seed), "--unlabelled-is-good"]
+    if groups := groups_file(data, name):
         options += ["--groups", groups]
     return result_of(out / f"{name}-{seed}", "run", data / name, *options)
 
@@ -61,7 +63,7 @@ def main() -> None:
             results = [result_of(given.out / "demo", "demo")]
         else:
             results = [run(given.data, given.out, name, seed) for seed in given.seeds]
-            for figure in SETS[name][1]:
+            for figure in SETS[name]:
                 arms = (
                     [r[arm]["overall"][figure]["value"] for r in results]
                     for arm in ("control", "with_synthetic")

@@ -1,7 +1,9 @@
 import json
+import sys
 
 import pytest
 
+from flawsmith.app.cli import main
 from flawsmith.core.dataset import Dataset
 from flawsmith.generators.steel import FLAWS, render_steel
 
@@ -44,3 +46,16 @@ def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FLAWSMITH_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    def call(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["flawsmith", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        printed = capsys.readouterr()
+        assert ended.value.code == status, printed.err
+        return printed
+
+    return call

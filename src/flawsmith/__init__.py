@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from flawsmith.classifier.model import Classifier as Classifier
+    from flawsmith.classifier.settings import Examination as Examination
     from flawsmith.core.dataset import Dataset as Dataset
     from flawsmith.core.dataset import Defect as Defect
     from flawsmith.core.dataset import Sample as Sample
@@ -26,8 +28,12 @@ if TYPE_CHECKING:
     from flawsmith.workflows.steps import evaluate as evaluate
     from flawsmith.workflows.steps import inspect as inspect
     from flawsmith.workflows.steps import train as train
+    from flawsmith.workflows.teaching import classify as classify
+    from flawsmith.workflows.teaching import teach as teach
 
 _HOMES = {
+    "classifier.model": ["Classifier"],
+    "classifier.settings": ["Examination"],
     "core.dataset": ["Dataset", "Defect", "Sample"],
     "core.errors": ["FlawsmithError"],
     "data": ["load_dataset"],
@@ -42,6 +48,7 @@ _HOMES = {
     "workflows.main_job": ["run"],
     "workflows.scoring": ["score"],
     "workflows.steps": ["evaluate", "inspect", "train"],
+    "workflows.teaching": ["classify", "teach"],
 }
 
 if not TYPE_CHECKING:

@@ -30,7 +30,9 @@ def stock_picture(pipeline, denoiser, prompt, seed):
     [("stableidg", "dpm", 1), ("stableidg", "ddim", 7.5), ("lora", "ddpm", 3), ("controlnet", "dpm", 7.5)],
 )
 def test_an_untrained_adapter_samples_as_the_stock_pipeline_does(tiny_sd, method, sampler, guidance):
-    recipe = recipe_for(method, False, 32, None).changed({"sampler": sampler, "guidance": guidance})
+    recipe = recipe_for(method, False, 32, None).changed(
+        {"sampler": sampler, "guidance": guidance, "guided_share": 1}
+    )
     denoiser = Denoiser(Base.load(str(tiny_sd)), recipe, ["pit"], 0)
     denoiser.place(torch.device("cpu"))
     ours = denoiser.base.decode(sample(denoiser, [denoiser.prompts["pit"]], 5, torch.ones(1, 1, 32, 32)))
@@ -42,7 +44,7 @@ def test_an_untrained_adapter_samples_as_the_stock_pipeline_does(tiny_sd, method
 def test_a_lora_gives_the_same_picture_in_stock_diffusers(base, request, steel, quick, tmp_path):
     base = request.getfixturevalue(base)
     flawsmith.fit(steel, tmp_path, method="lora", base=base, steps=4, settings=quick | {"rate": 0.1})
-    denoiser = flawsmith.load_generator(tmp_path).painter.denoiser
+    denoiser = flawsmith.load_generator(tmp_path, settings={"guided_share": 1}).painter.denoiser
     ours = denoiser.base.decode(sample(denoiser, ["a pit defect"], 5))
     pipeline = diffusers.StableDiffusionPipeline.from_pretrained(base)
     untrained = np.abs(ours - stock_picture(pipeline, denoiser, "a pit defect", 5)).max()

@@ -77,8 +77,9 @@ def test_two_processes_learn_what_one_does(steel, compact, fitted, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     command = [
-        sys.executable, "-m", "flawsmith", "fit", tmp_path / "data", "-o", tmp_path / "out", "--method", "stableidg",
-        "--base", compact, "--steps", "4", "--set", "batch=2", "--set", "sampling-steps=2", "--json",
+        sys.executable, "-m", "flawsmith", "fit", tmp_path / "data", "-o", tmp_path / "out",
+        "--method", "stableidg", "--base", compact, "--steps", "4",
+        "--set", "batch=2", "--set", "sampling-steps=2", "--json",
     ]  # fmt: skip
     cluster = {
         "WORLD_SIZE": "2",

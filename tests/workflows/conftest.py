@@ -1,9 +1,7 @@
-import sys
 from dataclasses import replace
 
 import pytest
 
-from flawsmith.app.cli import main
 from flawsmith.data import write_coco, write_sample
 from flawsmith.generators.steel import render_steel
 
@@ -42,16 +40,3 @@ def finished(plant, brief, tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
     flawsmith.run(plant, out, split=plant / "split.csv", per_class=8, training=brief)
     return out
-
-
-@pytest.fixture
-def cli(monkeypatch, capsys):
-    def call(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["flawsmith", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        printed = capsys.readouterr()
-        assert ended.value.code == status, printed.err
-        return printed
-
-    return call

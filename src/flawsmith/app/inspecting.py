@@ -9,6 +9,7 @@ from typer import Argument, Option, Typer
 import flawsmith
 from flawsmith.app import options, printing
 from flawsmith.app.printing import show
+from flawsmith.classifier.settings import Examination
 from flawsmith.inspector.settings import Training
 
 app = Typer()
@@ -43,31 +44,41 @@ def train(
 
 @app.command()
 def evaluate(
-    model: options.Model,
+    model: Annotated[Path, Argument(metavar="MODEL", help="An inspector's folder, or a classifier's.")],
     data: options.Data,
     split: options.Split = None,
     groups: options.Groups = None,
     unlabelled_is_good: options.UnlabelledIsGood = False,
+    out: Annotated[Path | None, Option("--out", "-o", help="A folder for a classifier's report.")] = None,
+    ways: Annotated[int, Option(help="Classes in a classifier's episode.")] = Examination.ways,
+    shots: Annotated[
+        list[int] | None, Option(help="Images of each; may be repeated.  [default: 1, 5]")
+    ] = None,
+    queries: Annotated[int, Option(help="Images to classify in an episode.")] = Examination.queries,
+    episodes: Annotated[int | None, Option(help="0 for none.  [default: 600, or 20 with a network]")] = None,
+    seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Score an inspector on real images that it has not seen."""
+    """Score an inspector or a classifier on real images that it has not seen."""
     evaluation = flawsmith.evaluate(
-        model, data, split=split, groups=groups, unlabelled_is_good=unlabelled_is_good
-    )
-    show(evaluation, as_json, printing.print_evaluation)
+        model, data, split=split, groups=groups, unlabelled_is_good=unlabelled_is_good, out=out,
+        examination=Examination(ways, shots or Examination.shots, queries, episodes, seed),
+    )  # fmt: skip
+    show(evaluation, as_json, lambda evaluation: printing.print_any_evaluation(evaluation, out))
 
 
 @app.command()
 def inspect(
     model: options.Model,
-    images: Annotated[list[Path], Argument(metavar="IMAGES", help="Image files or folders.")],
+    images: options.Images,
     min_score: Annotated[
         float | None, Option(help="List findings from this score, not from the threshold.")
     ] = None,
+    classifier: Annotated[Path | None, Option(help="Renames the findings that it recognises.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Give a verdict and the defects for each image."""
-    for inspection in flawsmith.inspect(model, images, min_score=min_score):
+    for inspection in flawsmith.inspect(model, images, min_score=min_score, classifier=classifier):
         if as_json:
             print(json.dumps(inspection.as_json()), flush=True)
         else:

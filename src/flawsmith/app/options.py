@@ -16,6 +16,7 @@ Data = Annotated[
     Path, Argument(metavar="DATA", help="A dataset: YOLO, COCO, VOC, LabelMe or images with masks.")
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="An inspector's folder, such as a run's model/.")]
+Images = Annotated[list[Path], Argument(metavar="IMAGES", help="Image files or folders.")]
 Out = Annotated[Path, Option("--out", "-o", help="A new or empty folder, or that of the same job.")]
 Split = Annotated[Path | None, Option(help="A CSV file of image,split with train, test or unlabelled.")]
 Groups = Annotated[
@@ -32,9 +33,10 @@ Base = Annotated[
     ),
 ]
 FitSteps = Annotated[int | None, Option(help="The generator's training steps.")]
-Preset = Annotated[str | None, Option(help="`paper`, for stableidg as it was published.")]
+Preset = Annotated[str | None, Option(help="`paper`, for the method as it was published.")]
 Settings = Annotated[
-    list[str] | None, Option("--set", metavar="NAME=VALUE", help="A diffusion setting; may be repeated.")
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="One of the settings in the manual; may be repeated."),
 ]
 DryRun = Annotated[bool, Option("--dry-run", help="Only preview the tiles and estimate the time.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
@@ -78,10 +80,10 @@ def read_position(text: str | None) -> "Position | None":
 def read_settings(texts: list[str] | None) -> dict[str, str]:
     settings = {}
     for text in texts or ():
-        name, equals, value = (part.strip().lower() for part in text.partition("="))
+        name, equals, value = (part.strip() for part in text.partition("="))
         if not equals:
             raise FlawsmithError(f"--set is '{text}'", fix="Give a name and a value, such as rank=8")
-        settings[name.replace("-", "_")] = value
+        settings[name.lower().replace("-", "_")] = value
     return settings
 
 

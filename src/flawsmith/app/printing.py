@@ -12,15 +12,18 @@ from rich.table import Table
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
+    from flawsmith.classifier.model import Classification
     from flawsmith.data import Audit, Spread
     from flawsmith.inspector.model import Inspection
     from flawsmith.metrics.bootstrap import Estimate
+    from flawsmith.workflows.examination import ClassifierEvaluation
     from flawsmith.workflows.fitting import Fitted
     from flawsmith.workflows.generation import Generation
     from flawsmith.workflows.report.measures import Measure
     from flawsmith.workflows.report.summary import Report
     from flawsmith.workflows.scoring import Figures, Score
     from flawsmith.workflows.steps import Evaluation
+    from flawsmith.workflows.teaching import Teaching
 
 Result = TypeVar("Result", bound="BaseModel")
 
@@ -133,6 +136,68 @@ def with_interval(measure: "Measure", estimate: "Estimate | None") -> str:
     if estimate is None:
         return "not measured"
     return f"{measure.show(estimate.value)} ({measure.show(estimate.low)} to {measure.show(estimate.high)})"
+
+
+def print_any_evaluation(evaluation: "Evaluation | ClassifierEvaluation", out: Path | None) -> None:
+    from flawsmith.workflows.steps import Evaluation
+
+    if isinstance(evaluation, Evaluation):
+        print_evaluation(evaluation)
+    else:
+        print_classifier_evaluation(evaluation, out)
+
+
+def print_classifier_evaluation(evaluation: "ClassifierEvaluation", out: Path | None) -> None:
+    def share(estimate: "Estimate") -> str:
+        return f"{estimate.value:.1%} ({estimate.low:.1%} to {estimate.high:.1%})"
+
+    if taught := evaluation.taught:
+        say(f"As taught: {share(taught.accuracy)} right, with {taught.called_unknown:.1%} called unknown.")
+        rows = [
+            [label, str(m.images), f"{m.precision:.1%}", f"{m.recall:.1%}", f"{m.f1:.1%}"]
+            for label, m in taught.classes.items()
+        ]
+        print_table(["Class", "Images", "Precision", "Recall", "F1"], rows)
+    rows = [
+        [
+            f"{run.ways}-way {run.shots}-shot",
+            *(share(m.accuracy) for m in (run.alone, run.together, run.together_unbalanced)),
+        ]
+        for run in evaluation.episodes
+    ]
+    if rows:
+        print_table(["Episodes", "Each alone", "Together", "Together, unbalanced"], rows)
+    if out:
+        say(f"Report: {out / 'report.html'}")
+
+
+def print_teaching(teaching: "Teaching", out: Path) -> None:
+    rows = [
+        [
+            str(c.id),
+            label,
+            str(c.images),
+            str(c.new_images),
+            *("–" if a is None else f"{a:.0%}" for a in (c.accuracy, c.accuracy_before)),
+        ]
+        for label, c in teaching.classes.items()
+    ]
+    print_table(["Id", "Class", "Images", "New", "Right when held out", "Before"], rows)
+    if teaching.label_next:
+        say(
+            "\n  ".join(
+                [f"Of {teaching.unlabelled} unlabelled images, label these next:", *teaching.label_next]
+            )
+        )
+    say(f"Classifier: {out}")
+
+
+def print_classification(answer: "Classification") -> None:
+    if answer.label is None:
+        say(f"cannot classify  {answer.image}  {answer.reason}", "yellow")
+    else:
+        like = answer.nearest[0]
+        say(f"{answer.label}  {answer.score:.2f}  {answer.image}  (most like {like.image}, {like.label})")
 
 
 def print_evaluation(evaluation: "Evaluation") -> None:

@@ -7,6 +7,7 @@ from flawsmith.core.errors import FlawsmithError
 MODULES = {
     "diffusion": ("accelerate", "diffusers", "peft", "transformers"),
     "score": ("skimage", "torchmetrics"),
+    "text": ("transformers",),
 }
 
 

@@ -24,6 +24,11 @@ def white_level(dtype: np.dtype[Any], bits: int) -> int:
     return 255 if dtype == np.uint8 else 2**bits - 1
 
 
+def as_shares(pixels: Pixels, bits: int) -> Floats:
+    """From 0 to 1."""
+    return np.minimum(pixels / np.float32(white_level(pixels.dtype, bits)), 1)
+
+
 def to_log(pixels: Floats, white: int) -> Floats:
     return cv2.log(pixels.astype(np.float32) * np.float32(1 / white) + np.float32(DARK_OFFSET))
 

@@ -1,4 +1,4 @@
-"""The user's split and group files: a value for each image, as a spreadsheet saves it."""
+"""The user's split, group and description files, as a spreadsheet saves them."""
 
 import csv
 import io
@@ -18,7 +18,7 @@ def read_column(
     """The column's value for each image that has one. `spellings` gives the values allowed."""
     index = _ImageIndex(dataset)
     values: dict[Sample, str] = {}
-    for line, image, value in _rows(path, column):
+    for line, image, value in rows_of(path, "image", column):
         if spellings is not None:
             if value.casefold() not in spellings:
                 fix = f"Write one of {', '.join(dict.fromkeys(spellings.values()))}"
@@ -41,8 +41,8 @@ def read_column(
     return values
 
 
-def _rows(path: Path, column: str) -> Iterator[tuple[int, str, str]]:
-    """Line number, image and value. The separator is the one with which a header row appears."""
+def rows_of(path: Path, key: str, column: str) -> Iterator[tuple[int, str, str]]:
+    """Line number, key and value. The separator is the one with which a header row appears."""
     text = read_text(path)
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
@@ -52,15 +52,17 @@ def _rows(path: Path, column: str) -> Iterator[tuple[int, str, str]]:
             raise FlawsmithError(f"line {reader.line_num}: {error}", file=path) from None
         header: list[str] = []
         for line, cells in rows:
-            if {"image", column} <= set(names := [cell.casefold() for cell in cells]):
+            if {key, column} <= set(names := [cell.casefold() for cell in cells]):
                 header = names
             elif header and any(cells) and not cells[0].startswith("#"):
+                if any(cells[len(header) :]) and header[-1] == "description":  # a sentence's own commas
+                    cells[len(header) - 1 :] = [f"{delimiter} ".join(filter(None, cells[len(header) - 1 :]))]
                 row = dict(zip(header, cells, strict=False))
-                yield line, row.get("image", ""), tidy(row.get(column, ""))
+                yield line, row.get(key, ""), tidy(row.get(column, ""))
         if header:
             return
-    fix = f"Start it with the line `image,{column}`"
-    raise FlawsmithError(f"no header row names the columns `image` and `{column}`", file=path, fix=fix)
+    fix = f"Start it with the line `{key},{column}`"
+    raise FlawsmithError(f"no header row names the columns `{key}` and `{column}`", file=path, fix=fix)
 
 
 class _ImageIndex:

@@ -36,6 +36,11 @@ def tidy(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
+def in_words(label: str) -> str:
+    """A class's name as it would stand in a sentence."""
+    return tidy(label.lower().replace("_", " "))
+
+
 def folded(name: str) -> str:
     """A file name as Windows and macOS compare it."""
     return unicodedata.normalize("NFC", name).replace("\\", "/").casefold()

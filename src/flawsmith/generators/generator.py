@@ -10,13 +10,13 @@ import numpy as np
 
 from flawsmith.core.dataset import Dataset, Defect, Provenance, Sample
 from flawsmith.core.errors import FlawsmithError
-from flawsmith.core.geometry import Floats, grow, window_of
+from flawsmith.core.geometry import Floats, Mask, grow, window_of
 from flawsmith.core.images import Pixels
 from flawsmith.core.intensity import from_log, to_log, used_bits, white_level
 from flawsmith.core.seeds import random_stream
 from flawsmith.data.reading import left_out
 from flawsmith.generators.exemplar import Exemplar, lift, typical
-from flawsmith.generators.filtering import is_invisible, is_near_copy
+from flawsmith.generators.filtering import is_invisible, is_near_copy, shows_no_defect
 from flawsmith.generators.habit import Habit
 from flawsmith.generators.layers import like, per_pixel
 from flawsmith.generators.methods import TilePainter, method_named
@@ -33,7 +33,6 @@ CACHED_PIXELS = 100_000_000
 EXEMPLAR_TRIES = 8
 BACKGROUND_TRIES = 8
 DEFECT_TRIES = 12
-CONTRAST = (0.65, 1.35)
 LIKENESS = np.array([0.6, 0.35])
 """The differences in log brightness and log grain at which a surface starts to count as another kind."""
 
@@ -212,7 +211,7 @@ class Generator:
         white, mask = frame.surface.white, shape.alpha > 0
         spot = Spot(frame.pixels, white, window)
         before = spot.background
-        contrast = rng.uniform(*(controls.contrast or (CONTRAST if self.method.varied else (1, 1))))
+        contrast = rng.uniform(*(controls.contrast or self.method.contrast))
         assert self.painter
         painted = self.painter(shape, spot, contrast, rng)
         blended = from_log(before + (painted - before) * per_pixel(shape.alpha, before), white)
@@ -221,15 +220,25 @@ class Generator:
             mask.view(np.uint8),
             crop.copy(),
         )
-        after = to_log(result, white)
-        if is_invisible(before, after, mask):
-            return "invisible"
-        if is_near_copy(after, exemplar):
-            return "near-copy"
+        if fault := self.fault(before, to_log(result, white), mask, exemplar, contrast):
+            return fault
         x0, y0, x1, y1 = box.tolist()
         own = mask[y0 - rows.start : y1 - rows.start, x0 - columns.start : x1 - columns.start]
         frame.add(Defect(exemplar.label, (x0, y0, x1, y1), own), exemplar, window, result)
         return None
+
+    def fault(
+        self, before: Floats, after: Floats, mask: Mask, exemplar: Exemplar, contrast: float
+    ) -> str | None:
+        """Why a painted crop is not worth keeping."""
+        if is_invisible(before, after, mask):
+            return "invisible"
+        # A defect that the user wants faint is judged at full strength.
+        if self.method.paint is None and shows_no_defect(
+            before, before + (after - before) / contrast, mask, exemplar
+        ):
+            return "no defect"
+        return "near-copy" if is_near_copy(after, exemplar) else None
 
     def _plan(
         self, frame: "Frame", exemplar: Exemplar, controls: Controls, rng: np.random.Generator

@@ -31,7 +31,8 @@ class Method:
     paint: Painter | None = None
     """None if it must be fitted first."""
     varied: bool = True
-    """Whether shape, size and strength vary by default, and edges are feathered."""
+    """Whether shape and size vary by default, and edges are feathered."""
+    contrast: tuple[float, float] = (1, 1)
 
     @property
     def per_image(self) -> tuple[int, int]:
@@ -47,9 +48,19 @@ class Method:
 EXAMPLES = "a few defects of each class, labelled with boxes or masks"
 BASE = f"{EXAMPLES}; a base: Stable Diffusion 1.x, or one from pretrain"
 METHODS = (
-    Method("transplant", EXAMPLES, "real defects, reshaped, under the new light and grain", transplant, True),
     Method(
-        "paste", EXAMPLES, "real defects, flipped and pasted as they are: the plain control", paste, False
+        "transplant",
+        EXAMPLES,
+        "real defects, reshaped, under the new light and grain",
+        transplant,
+        contrast=(0.65, 1.35),
+    ),
+    Method(
+        "paste",
+        EXAMPLES,
+        "real defects, flipped and pasted as they are: the plain control",
+        paste,
+        varied=False,
     ),
     Method("stableidg", BASE, "diffusion, with a LoRA, a rare word for each class and a mask channel"),
     Method("lora", BASE, "diffusion, with a LoRA alone, which stock diffusers can load"),

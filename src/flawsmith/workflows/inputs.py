@@ -6,14 +6,17 @@ from pathlib import Path
 
 from flawsmith.core.dataset import Dataset
 from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.images import find_images, is_image, list_files
 from flawsmith.core.progress import console
 from flawsmith.core.seeds import derive_seed
 from flawsmith.data import Split, load_dataset, split_dataset
 from flawsmith.data.groups import with_found_groups, with_listed_groups
 from flawsmith.data.survey import survey
+from flawsmith.data.text import some_of
 
 Location = Path | str
 Data = Location | Dataset
+Images = Location | Iterable[Location]
 
 
 def as_path(location: Location) -> Path:
@@ -34,6 +37,18 @@ def described(data: Data | None) -> Path | str | None:
 
 def open_data(data: Data, unlabelled_is_good: bool = False) -> Dataset:
     return data if isinstance(data, Dataset) else load_dataset(data, unlabelled_is_good=unlabelled_is_good)
+
+
+def image_paths(images: Images) -> list[Path]:
+    """The files given, and the images below the folders given."""
+    given = [as_path(image) for image in ([images] if isinstance(images, Path | str) else images)]
+    if not (paths := find_images(given)):
+        raise FlawsmithError("no images were found", file=some_of(map(str, given)), fix="Check the path")
+    if others := [
+        file.name for path in given if path.is_dir() for file in list_files(path) if not is_image(file)
+    ]:
+        warn([f"Passed over, for not being in a supported image format: {some_of(others, 3)}."])
+    return paths
 
 
 def open_sides(dataset: Dataset, split: Location | None, groups: Location | None) -> Split:

@@ -66,6 +66,10 @@ def run(
         return prove(sides, folder, method, fitting, per_class, training, seed, started)
 
 
+def images_per_class(classes: int) -> int:
+    return max(SYNTHETIC_IMAGES // classes, FEWEST_PER_CLASS)
+
+
 def prove(
     sides: Split,
     folder: Path,
@@ -89,7 +93,7 @@ def prove(
         save_fitted(generator, folder / "generator", fitting, seed, workshop, images, barred)
         generator = load_generator(folder / "generator")
     console.print(f"Generating defects with {method}")
-    per_class = per_class or max(SYNTHETIC_IMAGES // len(generator.classes), FEWEST_PER_CLASS)
+    per_class = per_class or images_per_class(len(generator.classes))
     synthetic, generation = write_synthetic(
         generator, folder / "synthetic", generator.classes, per_class, Controls(mix_classes=True), seed
     )

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 import cv2
@@ -12,11 +12,12 @@ from pydantic import BaseModel
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.extras import require
-from flawsmith.core.geometry import Box, Floats, window_of
-from flawsmith.core.intensity import as_grey, used_bits, white_level
+from flawsmith.core.geometry import Floats
+from flawsmith.core.intensity import as_grey, as_shares, used_bits
 from flawsmith.core.progress import track
 from flawsmith.core.seeds import random_stream
 from flawsmith.data.reading import readable
+from flawsmith.data.shots import Shot
 from flawsmith.data.text import some_of
 from flawsmith.metrics import pairs
 from flawsmith.metrics.bootstrap import estimate, resampled_weights
@@ -28,7 +29,7 @@ from flawsmith.workflows.inputs import Data, Location, grouped, open_data, open_
 
 MOST_SHOTS, MOST_PAIRS = 500, 50
 """For each class; beyond them, a fixed sample is used."""
-CONTEXT, NARROWEST_CROP, NARROWEST_PAIR = 1.5, 48, 11
+NARROWEST_PAIR = 11
 
 Kind = Literal["frames", "crops"]
 
@@ -111,30 +112,15 @@ def score(
     return Score(extractor=scorer.embedder.name, classes=classes, problems=problems)
 
 
-@dataclass(frozen=True)
-class Shot:
-    """A whole frame, or the crop around one defect."""
-
-    sample: Sample
-    box: Box
-
-
 def shots_of(dataset: Dataset, label: str, kind: Kind) -> list[Shot]:
     shots = []
     for sample in dataset:
         defects = [defect for defect in sample.own_defects if defect.label == label]
         if kind == "crops":
-            shots += [Shot(sample, crop_around(defect.box, sample)) for defect in defects]
+            shots += [Shot.around(sample, defect.box, label) for defect in defects]
         elif defects:
-            shots.append(Shot(sample, (0, 0, sample.width, sample.height)))
+            shots.append(Shot.whole(sample))
     return [shots[index] for index in sorted(random_stream("shots").permutation(len(shots))[:MOST_SHOTS])]
-
-
-def crop_around(box: Box, sample: Sample) -> Box:
-    frame, corners = np.array([sample.width, sample.height]), np.reshape(box, (2, 2))
-    size = np.minimum(max(CONTEXT * np.ptp(corners, axis=0).max(), NARROWEST_CROP), frame).astype(int)
-    x, y = np.clip(corners.mean(axis=0) - size / 2, 0, frame - size).astype(int).tolist()
-    return x, y, x + int(size[0]), y + int(size[1])
 
 
 class Scorer:
@@ -200,5 +186,4 @@ class Scorer:
         return source if source and (source.width, source.height) == (sample.width, sample.height) else None
 
     def _pixels(self, shot: Shot) -> Floats:
-        pixels = shot.sample.pixels()[window_of(shot.box)]
-        return np.minimum(pixels / np.float32(white_level(pixels.dtype, self._bits)), 1)
+        return as_shares(shot.pixels(), self._bits)

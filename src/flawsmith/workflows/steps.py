@@ -1,13 +1,16 @@
 """`train`, `evaluate` and `inspect`."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from flawsmith.classifier.settings import MANIFEST as CLASSIFIER_MANIFEST
+from flawsmith.classifier.settings import Examination
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
-from flawsmith.core.images import find_images, is_image, list_files
 from flawsmith.core.outputs import output_folder
 from flawsmith.core.progress import track
 from flawsmith.data.text import counted, some_of
@@ -17,16 +20,22 @@ from flawsmith.inspector.training import Trainer
 from flawsmith.metrics.scorecard import Judged, Resampling, Scorecard, resample
 from flawsmith.workflows.inputs import (
     Data,
+    Images,
     Location,
     as_path,
     described,
     digests_outside,
     grouped,
+    image_paths,
     open_data,
     open_sides,
     optional_path,
     warn,
 )
+
+if TYPE_CHECKING:  # the classifier's imports would slow the start of every inspection
+    from flawsmith.classifier.model import Classifier
+    from flawsmith.workflows.examination import ClassifierEvaluation
 
 Model = Location | Inspector
 
@@ -90,15 +99,30 @@ def train(
 
 
 def evaluate(
-    model: Model,
+    model: "Model | Classifier",
     data: Data,
     *,
     split: Location | None = None,
     groups: Location | None = None,
     unlabelled_is_good: bool = False,
-) -> Evaluation:
-    """Scores an inspector on the real images that it has never seen: of `data`, or of `split`'s test side."""
-    inspector = open_model(model)
+    examination: Examination | None = None,
+    out: Location | None = None,
+) -> "Evaluation | ClassifierEvaluation":
+    """Scores a model on the real images that it has never seen: of `data`, or of `split`'s test side.
+
+    A classifier also sits the `examination`'s episodes, and has its report written into `out`.
+    """
+    if isinstance(model, Path | str) and not (as_path(model) / CLASSIFIER_MANIFEST).is_file():
+        model = Inspector.load(model)
+    if not isinstance(model, Inspector):
+        from flawsmith.workflows.examination import evaluate_classifier
+
+        return evaluate_classifier(model, data, examination or Examination(), out, split, groups)
+    if out or examination not in (None, Examination()):
+        raise FlawsmithError(
+            "episodes and -o are for a classifier", fix="An inspector's report comes from run"
+        )
+    inspector = model
     dataset = open_data(data, unlabelled_is_good)
     if split is None:
         dataset = grouped(dataset, groups)
@@ -160,20 +184,25 @@ def resampled(inspector: Inspector, judged: Sequence[Judged]) -> Resampling:
 
 
 def inspect(
-    model: Model, images: Location | Iterable[Location], *, min_score: float | None = None
+    model: Model,
+    images: Images,
+    *,
+    min_score: float | None = None,
+    classifier: "Location | Classifier | None" = None,
 ) -> Iterator[Inspection]:
-    """An answer for each image in the given files and folders, as soon as it is ready."""
+    """An answer for each image in the given files and folders, as soon as it is ready.
+
+    A classifier renames the findings that it recognises.
+    """
     if min_score is not None and not 0 <= min_score <= 1:
         raise FlawsmithError(f"the least score is {min_score:g}", fix="Give one from 0 to 1")
-    given = [as_path(image) for image in ([images] if isinstance(images, Path | str) else images)]
-    if not (paths := find_images(given)):
-        raise FlawsmithError("no images were found", file=some_of(map(str, given)), fix="Check the path")
-    if others := [
-        file.name for path in given if path.is_dir() for file in list_files(path) if not is_image(file)
-    ]:
-        warn([f"Passed over, for not being in a supported image format: {some_of(others, 3)}."])
-    inspector = open_model(model)
-    return (inspector.inspect(path, min_score) for path in paths)
+    paths, inspector = image_paths(images), open_model(model)
+    inspections = (inspector.inspect(path, min_score) for path in paths)
+    if classifier is None:
+        return inspections
+    from flawsmith.workflows.teaching import open_classifier, renamed
+
+    return map(partial(renamed, open_classifier(classifier)), inspections)
 
 
 def open_model(model: Model) -> Inspector:

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from flawsmith.core.geometry import Floats
 from flawsmith.core.progress import track
 from flawsmith.core.seeds import random_stream
+from flawsmith.data.text import in_words
 from flawsmith.generators.diffusion.base import Base, Origin, as_batch
-from flawsmith.generators.diffusion.prompts import in_words
 from flawsmith.nets.training import optimise, seeded
 
 TEXT_WIDTH, TEXT_LENGTH = 32, 24

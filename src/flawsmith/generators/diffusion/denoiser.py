@@ -8,8 +8,9 @@ import peft
 import torch
 from torch import Tensor, nn
 
+from flawsmith.data.text import in_words
 from flawsmith.generators.diffusion.base import Base
-from flawsmith.generators.diffusion.prompts import IDENTIFIERS, in_words, prompt_for
+from flawsmith.generators.diffusion.prompts import IDENTIFIERS, prompt_for
 from flawsmith.generators.diffusion.recipes import Recipe
 from flawsmith.nets.training import seeded
 

@@ -26,7 +26,8 @@ class DiffusionPainter:
         box = columns.start, rows.start, columns.stop, rows.stop
         framing = Framing.around(box, (spot.frame.shape[1], spot.frame.shape[0]), denoiser.optics)
         mask = framing.mask([planned])
-        before = framing.flattened(to_log(spot.frame[framing.window], spot.white), mask, denoiser.optics)
+        # The surface under the mask is still clean, so its light can be read there too.
+        before = framing.flattened(to_log(spot.frame[framing.window], spot.white), 0 * mask, denoiser.optics)
         known = base.encode([before])
         prompt, hint = denoiser.prompts[planned.label], torch.from_numpy(mask)[None, None]
         after = base.decode(sample(denoiser, [prompt], int(rng.integers(2**48)), hint, known))[0]

@@ -3,16 +3,13 @@
 from itertools import product
 
 from flawsmith.core.seeds import random_stream
+from flawsmith.data.text import in_words
 
 NOTHING, SURFACE, ANY_DEFECT = "", "a surface", "a defect"
 
 _TRIPLES = ["".join(letters) for letters in product("bcdfghjklmnpqrstvwxz", repeat=3)]
 IDENTIFIERS = [_TRIPLES[index] for index in random_stream("identifiers").permutation(len(_TRIPLES))]
 """Words that mean nothing to a text encoder yet."""
-
-
-def in_words(label: str) -> str:
-    return " ".join(label.lower().replace("_", " ").split())
 
 
 def prompt_for(label: str, identifier: str | None = None) -> str:

@@ -1,14 +1,14 @@
 """What tells one diffusion method from another."""
 
-from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Field
 
 from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.settings import Settings
 
 
-class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+class Recipe(Settings, frozen=True):
     """The defaults are for a Stable Diffusion base."""
 
     rank: int = Field(0, ge=0, le=256)
@@ -41,26 +41,17 @@ class Recipe(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     sampler: Literal["dpm", "ddim", "ddpm"] = "dpm"
     sampling_steps: int = Field(8, ge=1, le=999)
-    guidance: float = Field(1, ge=1, le=30)
+    guidance: float = Field(2.5, ge=1, le=30)
     """Classifier-free guidance. Above 1, a step costs twice as much."""
+    guided_share: float = Field(0.375, ge=0, le=1)
+    """Of the steps. Only the first are guided, since it is they that settle whether a defect appears."""
 
     @property
     def learns(self) -> bool:
         return bool(self.rank or self.tokens or self.mask != "none" or self.trains != "adapters")
 
-    def changed(self, settings: Mapping[str, object]) -> Self:
-        try:
-            return self.model_validate({**self.model_dump(), **settings})
-        except ValidationError as error:
-            first = error.errors()[0]
-            name = first["loc"][0]
-            if first["type"] == "extra_forbidden":
-                fix = f"Choose from {', '.join(type(self).model_fields)}"
-                raise FlawsmithError(f"there is no setting named {name}", fix=fix) from None
-            raise FlawsmithError(f"the setting {name} is {first['input']}", fix=first["msg"]) from None
 
-
-SAMPLING = ("precision", "sampler", "sampling_steps", "guidance")
+SAMPLING = ("precision", "sampler", "sampling_steps", "guidance", "guided_share")
 """The settings that may still change after fitting."""
 
 COMPACT_TILE = 48

@@ -33,8 +33,8 @@ def sample(
     generator = torch.Generator().manual_seed(seed)
     latents = torch.randn(shape, generator=generator).to(device)
     free = nn.functional.max_pool2d(nn.functional.max_pool2d(hint, base.shrink), 3, 1, 1) > 0
-    for timestep in scheduler.timesteps:
-        if recipe.guidance > 1:
+    for step, timestep in enumerate(scheduler.timesteps):
+        if recipe.guidance > 1 and step < recipe.guided_share * recipe.sampling_steps:
             both = latents.repeat(2, 1, 1, 1), timestep, [*[NOTHING] * len(prompts), *prompts]
             plain, prompted = denoiser(*both, torch.cat([hint * 0, hint])).chunk(2)
             prediction = plain + recipe.guidance * (prompted - plain)

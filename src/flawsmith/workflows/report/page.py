@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-import jinja2
-
 from flawsmith.core.dataset import Defect, Sample
 from flawsmith.inspector.model import Manifest
 from flawsmith.metrics.mistakes import false_findings, missed
@@ -14,6 +12,7 @@ from flawsmith.metrics.scorecard import Judged
 from flawsmith.workflows.report.measures import MEASURES
 from flawsmith.workflows.report.pictures import Picture, close_up
 from flawsmith.workflows.report.summary import Report
+from flawsmith.workflows.report.templates import template
 
 EXAMPLES = 6
 MOST_CLOSE_UPS = 4
@@ -51,15 +50,7 @@ def render_page(
         )
         for sample, found in strongest
     ]
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    template = environment.get_template("page.html")
-    return template.render(
+    return template("page.html").render(
         report=report,
         measures=MEASURES,
         examples=examples,

@@ -1,0 +1,1 @@
+"""MF-GNN: a few-shot classifier over a graph of images."""

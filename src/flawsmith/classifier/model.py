@@ -1,0 +1,215 @@
+"""A taught classifier: its answers, and its folder on disk."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import safetensors.numpy
+import safetensors.torch
+from pydantic import BaseModel, Field
+from scipy.special import softmax
+
+from flawsmith.classifier.calibration import Calibration, familiarity
+from flawsmith.classifier.encoder import Blueprint, Encoder
+from flawsmith.classifier.material import Judge, Material
+from flawsmith.classifier.propagation import Propagation
+from flawsmith.classifier.recipe import Recipe
+from flawsmith.classifier.settings import MANIFEST
+from flawsmith.classifier.trained import Curves, Trained
+from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.geometry import Floats
+from flawsmith.core.images import Pixels, read_image, write_file
+from flawsmith.core.intensity import as_shares
+from flawsmith.core.manifests import read_manifest, reporting_damage, write_manifest
+from flawsmith.nets.cache import BATCH
+
+ENCODER = "encoder.safetensors"
+UNKNOWN = "unknown"
+REASONS = 3
+
+Image = Path | str | Pixels
+
+
+class Known(BaseModel, frozen=True):
+    """An image, or a crop of one, that the classifier has learned from."""
+
+    name: str
+    digest: str
+    group: str
+    bits: int
+
+
+class Manifest(BaseModel, frozen=True):
+    format_version: int = 1
+    recipe: Recipe
+    encoder: Blueprint
+    seed: int
+    classes: list[str]
+    """A class's place here is its id, which never changes."""
+    descriptions: dict[str, list[str]]
+    support: list[Known]
+    unlabelled: list[Known]
+    calibration: Calibration
+    curves: Curves
+    arrays: str = Field("", pattern=r"^(arrays-\w+\.safetensors)?$")
+    """Named by its content, so that a teaching that is cut short leaves the earlier classifier whole."""
+
+    @cached_property
+    def bits(self) -> int:
+        """The depth that its 16-bit images use."""
+        return max(known.bits for known in (*self.support, *self.unlabelled))
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    image: str
+    label: str
+    similarity: float
+
+
+@dataclass(frozen=True)
+class Classification:
+    image: str
+    label: str | None
+    """A class or `unknown`; None if the image cannot be classified."""
+    score: float
+    """The chance that the likeliest class is right, if the image is of a known class."""
+    scores: dict[str, float] = field(default_factory=dict)
+    nearest: list[Neighbour] = field(default_factory=list)
+    """The taught images that it is most like."""
+    reason: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if key != "reason" or value}
+
+
+def fit_judge(material: Material, recipe: Recipe, seed: int) -> tuple[Judge, Curves]:
+    return (
+        Trained.fit(material, recipe, seed)
+        if recipe.network
+        else (Propagation.fit(material, recipe.graph), {})
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    manifest: Manifest
+    encoder: Encoder = field(repr=False)
+    material: Material = field(repr=False)
+    judge: Judge = field(repr=False)
+
+    @property
+    def classes(self) -> list[str]:
+        return self.manifest.classes
+
+    def classify(
+        self, images: Iterable[Image], together: bool = False, unknown: bool = True
+    ) -> Iterator[Classification]:
+        """Only an image's pixels count: never its name, nor its folder."""
+        waiting, seen = iter(images), list[tuple[str, Floats | str]]()
+        while batch := list(islice(waiting, BATCH)):
+            seen += self._features(batch)
+            if not together:
+                yield from self._answers(seen, False, unknown)
+                seen.clear()
+        yield from self._answers(seen, True, unknown)
+
+    def prepared(self, pixels: Pixels) -> Floats:
+        if pixels.dtype not in (np.uint8, np.uint16) or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,)):
+            raise FlawsmithError("its pixels are not 8-bit or 16-bit, grey or RGB")
+        if not pixels.size or pixels.min() == pixels.max():
+            raise FlawsmithError("it is blank")
+        if pixels.dtype == np.uint16 and self.manifest.bits == 8:
+            raise FlawsmithError("it has 16 bits, and the classifier was taught only 8-bit images")
+        return self.encoder.prepared(as_shares(pixels, self.manifest.bits))
+
+    def _features(self, images: Sequence[Image]) -> list[tuple[str, Floats | str]]:
+        """Each image's name, and its features or why it has none."""
+        found: list[tuple[str, Floats | str]] = []
+        for image in images:
+            name = str(image) if isinstance(image, Path | str) else ""
+            try:
+                pixels = read_image(Path(image).expanduser()) if isinstance(image, Path | str) else image
+                found.append((name, self.prepared(pixels)))
+            except FlawsmithError as error:
+                found.append((name, error.cause))
+        usable = [image for _, image in found if not isinstance(image, str)]
+        features = iter(self.encoder.features(np.stack(usable)) if usable else ())
+        return [(name, image if isinstance(image, str) else next(features)) for name, image in found]
+
+    def _answers(
+        self, seen: Sequence[tuple[str, Floats | str]], together: bool, unknown: bool
+    ) -> Iterator[Classification]:
+        usable = [features for _, features in seen if not isinstance(features, str)]
+        answers = self.answers(np.stack(usable), together, unknown) if usable else iter(())
+        for name, features in seen:
+            if isinstance(features, str):
+                yield Classification(name, None, 0, reason=features)
+            else:
+                yield Classification(name, *next(answers))
+
+    def answers(
+        self, features: Floats, together: bool = False, unknown: bool = True
+    ) -> Iterator[tuple[str, float, dict[str, float], list[Neighbour]]]:
+        material, calibration = self.material, self.manifest.calibration
+        alone = self.judge.alone(features)
+        odds = softmax(
+            calibration.sharpness * (self.judge.together(features) if together else alone).likeness, axis=1
+        )
+        strange = familiarity(material, features, alone.likeness) < calibration.least_familiarity
+        for own, row, is_strange in zip(features, odds, strange & unknown, strict=True):
+            similarity = material.known[: len(material.labels)] @ material.standardised(own)
+            nearest = [
+                Neighbour(
+                    self.manifest.support[n].name, self.classes[material.labels[n]], float(similarity[n])
+                )
+                for n in np.argsort(-similarity)[:REASONS]
+            ]
+            label = UNKNOWN if is_strange else self.classes[row.argmax()]
+            yield label, float(row.max()), dict(zip(self.classes, row.tolist(), strict=True)), nearest
+
+    def save(self, folder: Path) -> None:
+        arrays = {part.name: getattr(self.material, part.name) for part in fields(Material)}
+        arrays |= {f"judge.{name}": array for name, array in self.judge.arrays().items()}
+        content = safetensors.numpy.save(
+            {name: np.require(array, requirements="C") for name, array in arrays.items()}
+        )
+        name = f"arrays-{hashlib.sha256(content).hexdigest()[:12]}.safetensors"
+        weights = {
+            name: tensor.cpu().contiguous() for name, tensor in self.encoder.network.state_dict().items()
+        }
+        write_file(folder / name, content)
+        write_file(folder / ENCODER, safetensors.torch.save(weights))
+        write_manifest(folder / MANIFEST, self.manifest.model_copy(update={"arrays": name}))
+
+    @classmethod
+    def load(cls, folder: Path | str) -> Self:
+        """Needs no network, and runs no code from the folder."""
+        folder = Path(folder).expanduser()
+        if not is_classifier(folder):
+            cause = f"not a classifier: it has no {MANIFEST}"
+            raise FlawsmithError(cause, file=folder, fix="Give the folder that teach wrote")
+        manifest = read_manifest(folder / MANIFEST, Manifest, "classifier")
+        recipe = manifest.recipe
+        with reporting_damage(folder, "classifier"):
+            encoder = Encoder.restored(
+                manifest.encoder, safetensors.torch.load_file(folder / ENCODER), recipe
+            )
+            arrays = safetensors.numpy.load_file(folder / manifest.arrays)
+            material = Material(*(arrays.pop(part.name) for part in fields(Material)))
+            learned = {name.removeprefix("judge."): array for name, array in arrays.items()}
+            judge: Judge = (
+                Trained.restored(material, recipe, learned)
+                if recipe.network
+                else Propagation(material, recipe.graph, **learned)
+            )
+        return cls(manifest, encoder, material, judge)
+
+
+def is_classifier(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file()

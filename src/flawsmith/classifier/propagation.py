@@ -1,0 +1,130 @@
+"""The default judge: embedding propagation over a sparse graph, with nothing to train.
+
+It never counts how many images a class has, so it assumes no balance.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+from sklearn.utils.extmath import randomized_svd
+
+from flawsmith.classifier.material import Material, Opinion, chunks, joined, unit
+from flawsmith.core.geometry import Floats
+from flawsmith.core.seeds import random_stream
+
+DIMENSIONS = 32
+NEIGHBOURS, NODES_PER_NEIGHBOUR, ATTACHMENTS = 6, 10, 2
+ONE_WAY = 0.1
+"""The weight of an edge that only one end chose. It keeps a rare class from melting into a common one."""
+REACH = 32
+OWN_SHARE = 0.4
+"""Of an image's embedding, which propagation leaves as it was."""
+MOST_JOINING = 2000
+"""Beyond it, images that are judged together attach to a graph of this many of them, so time stays linear."""
+MOST_OVERTURNED, ALONE_WEIGHT = 0.3, 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Propagation:
+    material: Material
+    graph: bool
+    basis: Floats
+    smoothed: Floats
+    """Each known image's embedding after propagation; empty if there was no graph."""
+
+    @classmethod
+    def fit(cls, material: Material, graph: bool = True) -> Self:
+        known = material.known
+        _, sizes, directions = randomized_svd(known, min(DIMENSIONS, *known.shape), n_iter=2, random_state=0)
+        basis = directions[sizes >= 1e-2 * sizes[0]].T
+        neighbours = (
+            min(NEIGHBOURS, len(known) // NODES_PER_NEIGHBOUR) if graph and len(material.unlabelled) else 0
+        )
+        basis = basis @ whitening(known @ basis, adjacency(unit(known @ basis), material.labels, neighbours))
+        nodes = unit(known @ basis)
+        if not neighbours:
+            return cls(material, graph, basis, nodes[:0])
+        laplacian = sparse.csgraph.laplacian(adjacency(nodes, material.labels, neighbours))
+        system = sparse.identity(len(nodes)) + REACH / neighbours * laplacian
+        return cls(material, graph, basis, splu(system.tocsc()).solve(nodes.astype(float)).astype(np.float32))
+
+    def arrays(self) -> dict[str, Floats]:
+        return {"basis": self.basis, "smoothed": self.smoothed}
+
+    def alone(self, features: Floats) -> Opinion:
+        nodes, known = unit(self.material.known @ self.basis), self._known_embeddings()
+        opinions = []
+        for chunk in chunks(features):
+            embeddings = unit(self.material.standardised(chunk) @ self.basis)
+            if len(self.smoothed):
+                embeddings = blended(
+                    embeddings, self.smoothed[nearest(embeddings @ nodes.T, ATTACHMENTS)].mean(axis=1)
+                )
+            opinions.append(self._opinion(embeddings, known))
+        return joined(opinions)
+
+    def together(self, features: Floats) -> Opinion:
+        alone = self.alone(features)
+        joining = np.sort(random_stream("joining").permutation(len(features))[:MOST_JOINING])
+        unlabelled = np.vstack([self.material.unlabelled, features[joining]])
+        wider = self.fit(replace(self.material, unlabelled=unlabelled), self.graph)
+        if not len(wider.smoothed):
+            return alone
+        if len(joining) < len(features):
+            opinion = wider.alone(features)
+        else:
+            known = wider._known_embeddings()
+            opinion = wider._opinion(known[-len(features) :], known)
+        # The more images were taught, the more the answers alone are worth. A graph that overturns
+        # many of them is following something other than the classes, such as the parts.
+        shots = np.median(np.bincount(self.material.labels)).item()
+        overturned = np.mean(opinion.likeness.argmax(axis=1) != alone.likeness.argmax(axis=1))
+        if overturned > MOST_OVERTURNED / shots**0.5:
+            return alone
+        weight = ALONE_WEIGHT * (1 - 1 / shots)
+        return opinion._replace(likeness=weight * alone.likeness + (1 - weight) * opinion.likeness)
+
+    def _known_embeddings(self) -> Floats:
+        nodes = unit(self.material.known @ self.basis)
+        return blended(nodes, self.smoothed) if len(self.smoothed) else nodes
+
+    def _opinion(self, embeddings: Floats, known: Floats) -> Opinion:
+        labels = self.material.labels
+        prototypes = unit(np.eye(self.material.classes, dtype=np.float32)[labels].T @ known[: len(labels)])
+        return Opinion(embeddings @ prototypes.T, embeddings)
+
+
+def blended(own: Floats, propagated: Floats) -> Floats:
+    return unit(OWN_SHARE * own + (1 - OWN_SHARE) * unit(propagated))
+
+
+def nearest(similarity: Floats, count: int) -> Floats:
+    return np.argpartition(-similarity, count - 1, axis=1)[:, :count]
+
+
+def adjacency(nodes: Floats, labels: Floats, neighbours: int) -> sparse.csr_array:
+    """Each node is joined to its nearest others, and each labelled one to those of its class."""
+    shape = len(nodes), len(nodes)
+    classmates = sparse.csr_array((labels[:, None] == labels) & ~np.eye(len(labels), dtype=bool), dtype=float)
+    classmates.resize(shape)
+    if not neighbours:
+        return classmates
+    similarity = nodes @ nodes.T
+    np.fill_diagonal(similarity, -np.inf)
+    ends = np.arange(len(nodes)).repeat(neighbours), nearest(similarity, neighbours).ravel()
+    chosen = sparse.csr_array((np.ones(len(ends[0])), ends), shape)
+    return (chosen.minimum(chosen.T) + ONE_WAY * chosen.maximum(chosen.T)).maximum(classmates)
+
+
+def whitening(nodes: Floats, edges: sparse.csr_array) -> Floats:
+    """Shrinks the directions in which joined images differ, since those say little about the class."""
+    first, second = edges.nonzero()
+    if not len(first):
+        return np.eye(nodes.shape[1], dtype=np.float32)
+    differences = nodes[first] - nodes[second]
+    variances, directions = np.linalg.eigh(differences.T @ differences / len(differences))
+    doubt = (0.1 + nodes.shape[1] / len(differences)) * variances.mean() + 1e-9
+    return directions / np.sqrt(np.maximum(variances, 0) + doubt)

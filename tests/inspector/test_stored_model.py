@@ -5,29 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import safetensors.numpy
+from stand_ins import wave, write_weights
 
 from flawsmith.inspector.model import Inspector
 
 RECORDS = sorted(Path(__file__).with_name("stored").glob("format-*.json"))
 
 
-def wave(count, pitch):
-    """Stands in for weights, which are too large to keep here, and depends on no random generator."""
-    return np.sin(np.arange(1, count + 1) ** 2 % 10007 * pitch)
-
-
 def restore(record, folder):
-    weights = {}
-    for index, (name, shape) in enumerate(record["tensors"].items()):
-        values = wave(int(np.prod(shape)), 1 + index).reshape(shape)
-        values = (
-            values * 2 / np.sqrt(values[0].size)
-            if len(shape) > 1
-            else values / 4 + 0.3 * ("bias" not in name)
-        )
-        weights[name] = np.asarray(values, np.int64 if "num_batches" in name else np.float32)
-    safetensors.numpy.save_file(weights, folder / "inspector.safetensors")
+    write_weights(record["tensors"], folder / "inspector.safetensors")
     (folder / "inspector.json").write_text(json.dumps(record["manifest"]))
     return Inspector.load(folder)
 

@@ -56,7 +56,7 @@ class Manifest(BaseModel, frozen=True):
     unlabelled: list[Known]
     calibration: Calibration
     curves: Curves
-    arrays: str = Field("", pattern=r"^(arrays-\w+\.safetensors)?$")
+    arrays: str = Field(default="", pattern=r"^(arrays-\w+\.safetensors)?$")
     """Named by its content, so that a teaching that is cut short leaves the earlier classifier whole."""
 
     @cached_property

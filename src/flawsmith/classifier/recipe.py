@@ -14,10 +14,10 @@ class Recipe(Settings, frozen=True):
 
     encoder: str = "vit_small_patch14_dinov2.lvd142m"
     """A timm name or folder."""
-    side: int = Field(168, ge=28, le=1036)
+    side: int = Field(default=168, ge=28, le=1036)
     features: Literal["statistics", "pooled"] = "statistics"
     even_light: bool = True
-    rotation_steps: int = Field(0, ge=0, le=1_000_000)
+    rotation_steps: int = Field(default=0, ge=0, le=1_000_000)
     """Of tuning the encoder to tell how an image was turned."""
     graph: bool = True
 
@@ -27,12 +27,12 @@ class Recipe(Settings, frozen=True):
     text_model: str = "google-bert/bert-base-uncased"
     glossary: bool = False
     fusion: Literal["gate", "vae"] = "gate"
-    alignment: float = Field(0.1, ge=0)
-    gcn_layers: int = Field(2, ge=0, le=8)
+    alignment: float = Field(default=0.1, ge=0)
+    gcn_layers: int = Field(default=2, ge=0, le=8)
     pseudo_labels: bool = True
-    epochs: int = Field(100, ge=1, le=100_000)
-    patience: int = Field(10, ge=1)
-    rate: float = Field(1e-3, gt=0)
+    epochs: int = Field(default=100, ge=1, le=100_000)
+    patience: int = Field(default=10, ge=1)
+    rate: float = Field(default=1e-3, gt=0)
 
 
 PAPER = Recipe(

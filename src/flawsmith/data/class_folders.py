@@ -6,6 +6,8 @@ from flawsmith.core.dataset import Dataset, Defect
 from flawsmith.data.split import SPELLINGS
 from flawsmith.data.text import counted, some_of, tidy
 
+CLASS_FOLDERS = "class folders"
+
 
 def by_folder(dataset: Dataset) -> Dataset:
     """Each image boxed whole, and named after its first folder that is not a side of a split.
@@ -30,5 +32,5 @@ def by_folder(dataset: Dataset) -> Dataset:
         )
     classes = tuple(sorted(set(filter(None, labels))))
     return replace(
-        dataset, samples=tuple(samples), classes=classes, format="class folders", problems=tuple(problems)
+        dataset, samples=tuple(samples), classes=classes, format=CLASS_FOLDERS, problems=tuple(problems)
     )

@@ -173,7 +173,12 @@ def write_coco(folder: Path, samples: Iterable[Sample], classes: Sequence[str]) 
             }
             annotations.append(ids | _shape_entry(defect, sample))
     categories = [{"id": number, "name": name} for name, number in category_ids.items()]
-    content = {"info": {}, "images": images, "categories": categories, "annotations": annotations}
+    content: dict[str, Any] = {
+        "info": {},
+        "images": images,
+        "categories": categories,
+        "annotations": annotations,
+    }
     if learned_from:
         content["learned_from"] = sorted(learned_from)
     path = folder / "annotations.json"

@@ -33,6 +33,8 @@ CACHED_PIXELS = 100_000_000
 EXEMPLAR_TRIES = 8
 BACKGROUND_TRIES = 8
 DEFECT_TRIES = 12
+LEARNED_TRIES = 10
+"""For an image. Each may take a learned method many seconds."""
 LIKENESS = np.array([0.6, 0.35])
 """The differences in log brightness and log grain at which a surface starts to count as another kind."""
 
@@ -119,6 +121,9 @@ class Generator:
             frame = Frame(surface, self._pixels(surface.sample))
             if reason := self._add(frame, exemplar, controls, rng):
                 outcome.rejected[reason] += 1
+                painted = outcome.rejected.total() - outcome.rejected["no fit"]
+                if self.method.paint is None and painted >= LEARNED_TRIES:
+                    break
                 continue
             # Further defects are a bonus unless the user set their number.
             failures = 0

@@ -20,12 +20,13 @@ from flawsmith.classifier.recipe import Recipe, recipe_for
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.geometry import window_of
-from flawsmith.core.images import read_image
+from flawsmith.core.images import image_size, read_image
 from flawsmith.core.outputs import output_folder
 from flawsmith.core.progress import track
 from flawsmith.core.seeds import random_stream
-from flawsmith.data.class_folders import by_folder
+from flawsmith.data.class_folders import CLASS_FOLDERS, by_folder
 from flawsmith.data.descriptions import read_descriptions
+from flawsmith.data.reading import left_out
 from flawsmith.data.shots import Shot, crop_around
 from flawsmith.data.text import folded, some_of
 from flawsmith.inspector.model import Inspection
@@ -89,7 +90,9 @@ def teach(
                 problems.append(
                     "The descriptions are stored, but only the paper preset's network reads text."
                 )
-        pool = [*map(Shot.whole, sides.unlabelled), *unlabelled_shots(unlabelled)]
+        # A labelled dataset's unlabelled images are whole frames, which are not like its crops.
+        pool = [Shot.whole(sample) for sample in sides.unlabelled if sides.train.format == CLASS_FOLDERS]
+        pool += unlabelled_shots(unlabelled, problems)
         classifier = Lesson(earlier, recipe, seed, problems).teach(classes, described, shots, pool)
         classifier.save(folder)
     report = report_on(classifier, earlier, problems)
@@ -132,10 +135,12 @@ def labelled_shots(dataset: Dataset) -> list[Shot]:
     return [Shot.around(sample, d.box, d.label) for sample in dataset for d in sample.own_defects]
 
 
-def unlabelled_shots(images: Images | None) -> list[Shot]:
-    """Their sizes are not known until they are read, so their boxes reach past any frame."""
-    paths = [] if images is None else image_paths(images)
-    return [Shot.whole(Sample(str(path), path, 2**31, 2**31, labelled=False)) for path in paths]
+def unlabelled_shots(images: Images | None, problems: list[str]) -> Iterator[Shot]:
+    for path in [] if images is None else image_paths(images):
+        try:
+            yield Shot.whole(Sample(str(path), path, *image_size(path), labelled=False))
+        except FlawsmithError as error:
+            problems.append(left_out(str(path), error))
 
 
 def some_of_each(shots: Sequence[Shot], problems: list[str]) -> list[Shot]:

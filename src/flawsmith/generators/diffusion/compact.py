@@ -1,6 +1,7 @@
 """A base small enough to be trained from nothing on two cores."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import diffusers
 import torch
@@ -73,7 +74,7 @@ def train_autoencoder(base: Base, tiles: Sequence[Floats], steps: int, seed: int
 
 
 @torch.no_grad()
-def set_encoder(layers: nn.Sequential, images: Tensor) -> None:
+def set_encoder(layers: Any, images: Tensor) -> None:
     """Each 2×2 block becomes its principal components: all of a grey block, and most of a coloured one.
 
     They are partly whitened, or diffusion's noise would drown the fine grain before the broad tone.

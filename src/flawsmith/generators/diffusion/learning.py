@@ -4,6 +4,8 @@ import time
 from collections.abc import Mapping, Sequence
 from itertools import islice, pairwise
 
+import accelerate
+
 from flawsmith.core.dataset import Sample
 from flawsmith.core.progress import console, duration, track
 from flawsmith.core.seeds import derive_seed, random_stream
@@ -73,6 +75,7 @@ def learn(denoiser: Denoiser, subjects: Sequence[Subject], seed: int, workshop: 
     checkpoint = Checkpoint(workshop.folder / f"{key:x}.safetensors", workshop.leads and not workshop.dry_run)
     encoded = some(subjects, 4 * len(denoiser.prompts) + 4) if workshop.dry_run else subjects
 
+    accelerate.PartialState(cpu=best_device().type == "cpu")  # under a launcher, picks this process's GPU
     started = time.monotonic()
     base.vae.to(best_device())
     lessons = Lessons.of(denoiser, draw_views(encoded, denoiser.optics, seed), len(encoded))
@@ -89,7 +92,7 @@ def learn(denoiser: Denoiser, subjects: Sequence[Subject], seed: int, workshop: 
     workshop.seconds += pace * left
     if workshop.dry_run:
         return
-    if preview:
+    if preview and left > TIMED_STEPS:
         console.print(f"{left:,} steps will take about {duration(pace * left)}. Preview: {workshop.preview}")
     looks = {recipe.steps * part // LOOKS for part in range(1, LOOKS + 1)}
     done += len(times) - 1

@@ -11,39 +11,39 @@ from flawsmith.core.settings import Settings
 class Recipe(Settings, frozen=True):
     """The defaults are for a Stable Diffusion base."""
 
-    rank: int = Field(0, ge=0, le=256)
+    rank: int = Field(default=0, ge=0, le=256)
     """Of the LoRA on the attention projections; 0 for none."""
     convolutions: bool = False
     """Whether the LoRA covers the residual blocks too."""
     trains: Literal["adapters", "unet", "everything"] = "adapters"
     identifier: bool = False
     """Whether each class's prompt holds a rare word of its own."""
-    tokens: int = Field(0, ge=0, le=8)
+    tokens: int = Field(default=0, ge=0, le=8)
     """New word embeddings for each class."""
     mask: Literal["none", "channel", "controlnet"] = "none"
-    mask_dropout: float = Field(0.1, ge=0, le=1)
-    prior: int = Field(0, ge=0, le=10_000)
+    mask_dropout: float = Field(default=0.1, ge=0, le=1)
+    prior: int = Field(default=0, ge=0, le=10_000)
     """How many of the base's own pictures are learned too, so that it keeps what it knew."""
-    defect_weight: float = Field(0, ge=0)
+    defect_weight: float = Field(default=0, ge=0)
     """The loss inside the mask counts one plus this."""
-    prompt_noise: float = Field(0, ge=0)
+    prompt_noise: float = Field(default=0, ge=0)
     """Added to the prompt's embedding in training, as a share of its spread."""
 
-    tile: int = Field(256, ge=16, le=1024)
-    views: int = Field(192, ge=1, le=100_000)
+    tile: int = Field(default=256, ge=16, le=1024)
+    views: int = Field(default=192, ge=1, le=100_000)
     """How many flipped and zoomed tiles are encoded, once, to be learned from."""
-    steps: int = Field(700, ge=1, le=10_000_000)
-    batch: int = Field(4, ge=1, le=1024)
-    rate: float = Field(5e-4, gt=0)
+    steps: int = Field(default=700, ge=1, le=10_000_000)
+    batch: int = Field(default=4, ge=1, le=1024)
+    rate: float = Field(default=5e-4, gt=0)
     decay: bool = True
     """Whether the rate warms up and then falls along a cosine."""
 
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     sampler: Literal["dpm", "ddim", "ddpm"] = "dpm"
-    sampling_steps: int = Field(8, ge=1, le=999)
-    guidance: float = Field(2.5, ge=1, le=30)
+    sampling_steps: int = Field(default=8, ge=1, le=999)
+    guidance: float = Field(default=2.5, ge=1, le=30)
     """Classifier-free guidance. Above 1, a step costs twice as much."""
-    guided_share: float = Field(0.375, ge=0, le=1)
+    guided_share: float = Field(default=0.375, ge=0, le=1)
     """Of the steps. Only the first are guided, since it is they that settle whether a defect appears."""
 
     @property

@@ -43,7 +43,7 @@ def defect_subjects(exemplars: Mapping[str, Sequence[Exemplar]], count: int, see
 
 def surface_subjects(samples: Sequence[Sample], count: int, seed: int) -> list[Subject]:
     order = random_stream("surfaces", seed).permutation(len(samples))
-    return [Subject(samples[index]) for index in np.resize(order, count)]
+    return [Subject(samples[index]) for index in np.resize(order, count).tolist()]
 
 
 def draw_views(subjects: Sequence[Subject], optics: Optics, seed: int) -> Iterator[View]:
@@ -68,9 +68,9 @@ def draw_view(subject: Subject, pixels: Floats, white: int, optics: Optics, rng:
     corners = rng.integers(spare + 1, size=(3, 2))
     windows = [(slice(y, y + optics.tile), slice(x, x + optics.tile)) for y, x in corners]
     window = next((window for window in windows if mask[window].any()), windows[0])
-    flip = tuple(np.flatnonzero(rng.random(2) < 0.5))
+    flip = tuple(np.flatnonzero(rng.random(2) < 0.5).tolist())
     tile, mask = np.flip(tile[window], flip), np.flip(mask[window], flip)
-    return View((tile * rng.uniform(0.85, 1.2)).clip(-1, 1), mask, subject.focus and subject.focus.label)
+    return View((tile * rng.uniform(0.85, 1.2)).clip(-1, 1), mask, focus.label if subject.focus else None)
 
 
 def anywhere(frame: tuple[int, int], optics: Optics, rng: np.random.Generator) -> Defect:

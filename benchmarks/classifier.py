@@ -29,8 +29,8 @@ from flawsmith.classifier.episodes import EpisodeResults, Episodes
 from flawsmith.classifier.model import fit_judge
 from flawsmith.core.images import read_image
 from flawsmith.core.seeds import random_stream
+from flawsmith.workflows.class_inputs import open_classes
 from flawsmith.workflows.examination import episodes_on, exam_of
-from flawsmith.workflows.teaching import open_classes
 
 CLASSES = "crazing", "inclusion", "patches", "pitted_surface", "rolled-in_scale", "scratches"
 HANDS = {"shots": slice(0, 5), "pool": slice(100, 200), "test": slice(200, 300)}

@@ -148,3 +148,8 @@ def test_uneven_light_is_taken_out():
     image = np.random.default_rng(0).uniform(0.3, 0.6, (64, 64, 1)).astype("float32").repeat(3, axis=2)
     lit = image * np.linspace(0.7, 1.3, 64, dtype="float32")[:, None]
     assert np.abs(evenly_lit(lit) - evenly_lit(image)).max() < 0.02
+
+
+def test_two_single_images_do_not_make_every_answer_sure():
+    judge = Propagation.fit(Material(*cloud([1, 1], 0), CENTRES[:0], TEXTS[:2, :0]))
+    assert np.median(np.abs(judge.alone(cloud([0, 0, 20, 20], 7)[0]).likeness)) < 0.5

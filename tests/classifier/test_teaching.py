@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import torch
 
 import flawsmith
 from flawsmith import Classifier, Examination, FlawsmithError
+from flawsmith.classifier import lesson
 from flawsmith.classifier.encoder import Encoder
 from flawsmith.classifier.recipe import PAPER, Recipe
 from flawsmith.classifier.text import text_features
@@ -56,7 +58,7 @@ def test_a_colour_copy_gets_the_same_answer_and_another_depth_none(taught, queri
         [grey, np.dstack([grey] * 3), grey.astype(np.uint16)]
     )
     assert colour.scores == pytest.approx(first.scores, abs=1e-3)
-    assert (deep.label, "taught only 8-bit" in deep.reason) == (None, True)
+    assert (deep.label, "deeper than the 8-bit" in deep.reason) == (None, True)
 
 
 def test_twelve_bit_images_teach_what_their_eight_bit_copies_do(taught, examples, queries, small, tmp_path):
@@ -112,7 +114,7 @@ def test_a_class_that_harms_another_is_reported(taught, queries, examples, tmp_p
     shutil.copy(examples / "pit" / "0.png", tmp_path / "twin" / "pit.png")
     problems = " ".join(flawsmith.teach(tmp_path / "twin", tmp_path / "out").problems)
     assert "scratch got worse" in problems
-    assert "pit.png stays pit, and is not taught as twin" in problems
+    assert "Moved to another class: pit.png (was pit)" in problems
 
 
 def test_images_of_a_class_that_was_not_taught_are_to_be_labelled_first(examples, queries, small, tmp_path):
@@ -193,6 +195,8 @@ def test_the_paper_preset_tunes_its_encoder_and_its_words(paper, small, tiny_ber
         ("a.yaml", "no: [one, 'two, more']\nrolled_in: three"),
         ("a.YML", "\ufeffNo: one\r\nRolled In:\r\n  - three\r\nno: two, more\r\n"),
         ("a.csv", 'class,description\nno,one\nno,"two, more"\nrolled_in,three'),
+        ("a.csv", 'class,description,,\nno,one,"two, more",\n# a remark\nrolled_in,,,three'),
+        ("a.csv", "class;description;description\nno;one;\n;two, more;\nrolled_in;three;"),
         ("a.csv", "class,description\nno,one\nno,two, more\nrolled_in,three"),
         (
             "a.csv",
@@ -252,3 +256,50 @@ def test_a_damaged_or_newer_classifier_is_refused(taught, tmp_path, file, conten
     next(tmp_path.glob(file)).write_bytes(content)
     with pytest.raises(FlawsmithError, match=message):
         Classifier.load(tmp_path)
+
+
+def test_a_renamed_folder_renames_its_class(taught, examples, tmp_path):
+    shutil.copytree(taught, tmp_path / "out")
+    shutil.copytree(examples / "pit", tmp_path / "pore")
+    after = flawsmith.teach(tmp_path / "pore", tmp_path / "out")
+    assert list(after.classes) == [name.replace("pit", "pore") for name in Classifier.load(taught).classes]
+
+
+def test_folders_named_after_sides_are_kept_apart(examples, queries, small, tmp_path):
+    shutil.copytree(examples, tmp_path / "data" / "train" / "images")
+    shutil.copytree(queries, tmp_path / "data" / "Test")  # whose file names are those of the taught images
+    shutil.move(tmp_path / "data" / "Test" / "pit", tmp_path / "data" / "unlabelled")
+    teaching = flawsmith.teach(tmp_path / "data", tmp_path / "out", settings=small)
+    assert ({c.images for c in teaching.classes.values()}, teaching.unlabelled) == ({4}, 7)
+    found = flawsmith.evaluate(tmp_path / "out", tmp_path / "data", examination=Examination(episodes=0))
+    assert found.images == 7 * (len(teaching.classes) - 1)
+
+
+def test_other_shots_and_sources_of_what_was_taught_are_not_tested(steel, small, tmp_path):
+    none = Examination(episodes=0)
+    dimmer = [replace(s, name=f"dim {s.name}", source=(s.pixels() * 0.8).astype(np.uint8)) for s in steel]
+    flawsmith.teach(steel, tmp_path / "real", settings=small)
+    with pytest.raises(FlawsmithError, match="was not taught"):
+        flawsmith.evaluate(tmp_path / "real", steel.with_samples([*steel, *dimmer]), examination=none)
+    one_of_each = steel.with_samples(steel.samples[: len(steel.classes)])
+    flawsmith.generate(one_of_each, tmp_path / "made", 2)
+    flawsmith.teach(tmp_path / "made", tmp_path / "synthetic", settings=small)
+    with pytest.raises(FlawsmithError, match="was not taught"):
+        flawsmith.evaluate(tmp_path / "synthetic", one_of_each, examination=none)
+
+
+def test_a_deeper_image_is_refused_and_never_rescales_the_rest(examples, queries, small, tmp_path):
+    for path in examples.rglob("*.png"):
+        write_image(tmp_path / "data" / path.relative_to(examples), read_image(path).astype(np.uint16) * 16)
+    flawsmith.teach(tmp_path / "data", tmp_path / "out", settings=small)
+    write_image(tmp_path / "pit" / "deep.png", read_image(queries / "pit" / "0.png").astype(np.uint16) * 257)
+    assert "deeper than the 12-bit" in flawsmith.teach(tmp_path / "pit", tmp_path / "out").problems[0]
+    assert Classifier.load(tmp_path / "out").manifest.bits == 12
+
+
+def test_a_grown_folder_of_unlabelled_images_fills_the_room(examples, queries, small, tmp_path, monkeypatch):
+    monkeypatch.setattr(lesson, "MOST_UNLABELLED", 13)
+    flawsmith.teach(examples, tmp_path, unlabelled=queries / "pit", settings=small)
+    assert (
+        flawsmith.teach(examples, tmp_path, unlabelled=[queries / "pit", queries / "scale"]).unlabelled == 13
+    )

@@ -82,3 +82,12 @@ def test_an_image_is_embedded_once(tiny_backbone, monkeypatch, tmp_path):
     monkeypatch.setattr(again, "_pooled", lambda stack: computed.append(len(stack)) or pooled(stack))
     np.testing.assert_allclose(again.embed(images[::-1]), first[::-1], atol=1e-5)
     assert computed == [1]
+
+
+def test_real_images_beside_generated_ones_are_not_scored_and_a_leak_is_named(plant, tiny_backbone, tmp_path):
+    flawsmith.generate(plant, tmp_path, 6)
+    whole = flawsmith.load_dataset(plant)
+    mixed = whole.with_samples([*flawsmith.load_dataset(tmp_path), *whole])
+    found = flawsmith.score(mixed, plant, extractor=tiny_backbone, lpips=False, split=plant / "split.csv")
+    assert [figures.generated for figures in found.classes.values()] == [6, 6]
+    assert "came from the test side" in found.problems[0]

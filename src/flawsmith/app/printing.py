@@ -158,6 +158,14 @@ def print_classifier_evaluation(evaluation: "ClassifierEvaluation", out: Path | 
             for label, m in taught.classes.items()
         ]
         print_table(["Class", "Images", "Precision", "Recall", "F1"], rows)
+        if taught.unknown_auroc is not None:
+            say(
+                f"It tells classes that it was not taught from its own with AUROC {taught.unknown_auroc:.3f}."
+            )
+    for label, answers in evaluation.confusion.items():
+        if not taught or label not in taught.classes:
+            given = ", ".join(f"{count} {name}" for name, count in answers.items() if count)
+            say(f"{label}, not taught, was called: {given}")
     rows = [
         [
             f"{run.ways}-way {run.shots}-shot",

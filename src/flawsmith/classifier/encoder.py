@@ -11,8 +11,10 @@ from pydantic import BaseModel
 from torch import Tensor, nn
 
 from flawsmith.classifier.recipe import Recipe
+from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.geometry import Floats
-from flawsmith.core.intensity import DARK_OFFSET, as_grey
+from flawsmith.core.images import Pixels
+from flawsmith.core.intensity import DARK_OFFSET, as_grey, as_shares, used_bits
 from flawsmith.core.progress import track
 from flawsmith.core.seeds import random_stream
 from flawsmith.nets.backbone import best_device, pretrained
@@ -42,7 +44,14 @@ class Encoder:
 
     @classmethod
     def pretrained(cls, recipe: Recipe) -> Self:
-        return cls(pretrained(recipe.encoder, "--set encoder="), recipe)
+        network = pretrained(recipe.encoder, "--set encoder=")
+        try:
+            encoder = cls(network, recipe)
+            encoder.features(np.zeros((1, recipe.side, recipe.side, 3), np.float32))
+        except (RuntimeError, AssertionError, AttributeError, TypeError) as error:
+            cause = f"{recipe.encoder} gives no {recipe.features} at {recipe.side} pixels ({error})"
+            raise FlawsmithError(cause, fix="Try another side, or --set features=pooled") from error
+        return encoder
 
     @classmethod
     def restored(cls, blueprint: Blueprint, weights: dict[str, Tensor], recipe: Recipe) -> Self:
@@ -59,9 +68,10 @@ class Encoder:
     def blueprint(self) -> Blueprint:
         return Blueprint.model_validate(self.network.pretrained_cfg)
 
-    def prepared(self, image: Floats) -> Floats:
-        """The image is float32 from 0 to 1, of any size."""
-        image = square(image, self.recipe.side)
+    def prepared(self, pixels: Pixels, bits: int) -> Floats:
+        """`bits` is the depth of 16-bit images."""
+        check_pixels(pixels, bits)
+        image = square(as_shares(pixels, bits), self.recipe.side)
         return evenly_lit(image) if self.recipe.even_light else image
 
     def encode(self, images: Iterable[Floats]) -> Floats:
@@ -105,6 +115,15 @@ class Encoder:
         ]
         steps = self.recipe.rotation_steps
         return list(track(optimise(groups, loss_at, steps, weight_decay=1e-4), "Tuning the encoder", steps))
+
+
+def check_pixels(pixels: Pixels, bits: int) -> None:
+    if pixels.dtype not in (np.uint8, np.uint16) or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,)):
+        raise FlawsmithError("its pixels are not 8-bit or 16-bit, grey or RGB")
+    if not pixels.size or pixels.min() == pixels.max():
+        raise FlawsmithError("it is blank")
+    if pixels.dtype == np.uint16 and max(used_bits(pixels), 9) > bits:
+        raise FlawsmithError(f"it is deeper than the {bits}-bit images that the classifier was taught")
 
 
 @cache

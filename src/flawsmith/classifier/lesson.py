@@ -1,11 +1,12 @@
 """Joining new images to what a classifier knows."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from flawsmith.classifier.calibration import calibrate
-from flawsmith.classifier.encoder import Encoder
+from flawsmith.classifier.encoder import Encoder, check_pixels
 from flawsmith.classifier.material import Material
 from flawsmith.classifier.model import (
     Classifier,
@@ -18,13 +19,14 @@ from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.extras import require
 from flawsmith.core.geometry import Floats
 from flawsmith.core.images import pixel_digest
-from flawsmith.core.intensity import as_shares, used_bits
+from flawsmith.core.intensity import used_bits
 from flawsmith.core.progress import track
 from flawsmith.core.seeds import random_stream
 from flawsmith.data.reading import left_out
 from flawsmith.data.shots import Shot
+from flawsmith.data.text import some_of
 
-MOST_UNLABELLED = 2000
+MOST_UNLABELLED, DEPTH_SAMPLE = 2000, 50
 
 
 class Lesson:
@@ -44,13 +46,17 @@ class Lesson:
             known = np.vstack([earlier.material.support, earlier.material.unlabelled])
             self.features = {k.digest: row for k, row in zip([*self.support, *self.pool], known, strict=True)}
         self.fresh: dict[str, Shot] = {}
+        self.seen = set(earlier.manifest.seen if earlier else ())
+        self.bits = earlier.manifest.bits if earlier else 8
 
     def teach(
         self, classes: list[str], described: dict[str, list[str]], shots: Sequence[Shot], pool: Sequence[Shot]
     ) -> Classifier:
+        if self.bits == 8:
+            self.bits = depth_of([*shots, *pool[:DEPTH_SAMPLE]])
         self._add_support(shots)
-        if empty := [label for label in classes if label not in self.labels]:
-            raise FlawsmithError(f"no image of {empty[0]} can be used. {' '.join(self.problems).rstrip('.')}")
+        classes = self._renamed(classes)
+        described = {label: sentences for label, sentences in described.items() if label in classes}
         self._add_unlabelled(pool)
         curves = dict(self.earlier.manifest.curves) if self.earlier else {}
         if self.recipe.rotation_steps and not self.earlier:
@@ -65,42 +71,68 @@ class Lesson:
         groups = [known.group for known in self.support]
         manifest = Manifest(
             recipe=self.recipe, encoder=self.encoder.blueprint, seed=self.seed, classes=classes,
+            bits=self.bits, seen=sorted(self.seen),
             descriptions=described, support=self.support, unlabelled=self.pool, curves=curves | judge_curves,
             calibration=calibrate(material, groups, lambda part: fit_judge(part, self.recipe, self.seed)[0]),
         )  # fmt: skip
         return Classifier(manifest, self.encoder, material, judge)
 
     def _add_support(self, shots: Sequence[Shot]) -> None:
-        taught = {known.digest: label for known, label in zip(self.support, self.labels, strict=True)}
-        for shot, known in read_known(shots, self.problems):
-            if known.digest not in taught:
-                taught[known.digest] = shot.label
+        """An image that was taught before takes its new label, so that a mistake can be put right."""
+        places, given = {known.digest: n for n, known in enumerate(self.support)}, dict[str, str]()
+        before, conflicting = list(self.labels), []
+        for shot, known in read_known(shots, self.bits, self.problems):
+            if given.setdefault(known.digest, shot.label) != shot.label:
+                conflicting.append(f"{known.name} (taught as {given[known.digest]})")
+            elif known.digest in places:
+                self.support[places[known.digest]], self.labels[places[known.digest]] = known, shot.label
+            else:
+                places[known.digest], self.fresh[known.digest] = len(self.support), shot
                 self.support.append(known)
                 self.labels.append(shot.label)
-                self.fresh[known.digest] = shot
-            elif taught[known.digest] != shot.label:
-                self.problems.append(
-                    f"{known.name} stays {taught[known.digest]}, and is not taught as {shot.label}."
-                )
-        self.pool = [known for known in self.pool if known.digest not in taught]
+                self.seen.update(shot.sample.origins, shot.sample.learned_from)
+        changes = zip(self.support, before, self.labels, strict=False)
+        if moved := [f"{known.name} (was {old})" for known, old, new in changes if old != new]:
+            self.problems.append(f"Moved to another class: {some_of(moved, 3)}.")
+        if conflicting:
+            self.problems.append(f"In two classes at once: {some_of(conflicting, 3)}.")
+        self.pool = [known for known in self.pool if known.digest not in places]
+
+    def _renamed(self, classes: list[str]) -> list[str]:
+        """A class whose images have all moved to a new one hands it its id."""
+        earlier = self.earlier
+        for number, label in enumerate(earlier.classes if earlier else ()):
+            if earlier and label not in self.labels:
+                heirs = {self.labels[n] for n in np.flatnonzero(earlier.material.labels == number)}
+                if len(heirs) == 1 and (heir := heirs.pop()) in classes[len(earlier.classes) :]:
+                    classes = [heir if name == label else name for name in classes if name != heir]
+        if empty := [label for label in classes if label not in self.labels]:
+            cause = f"the class {empty[0]} would have no image. {some_of(self.problems, 2).rstrip('.')}"
+            raise FlawsmithError(cause, fix="Give it some, or teach the other classes into a new folder")
+        return classes
 
     def _add_unlabelled(self, shots: Sequence[Shot]) -> None:
-        room, seen = max(MOST_UNLABELLED - len(self.pool), 0), {k.digest for k in (*self.support, *self.pool)}
-        if len(shots) > room:
-            self.problems.append(
-                f"A classifier holds {MOST_UNLABELLED:,} unlabelled images, so a sample is used."
-            )
-        chosen = (shots[index] for index in sorted(random_stream("pool").permutation(len(shots))[:room]))
-        for shot, known in read_known(chosen, self.problems):
-            if known.digest not in seen:
-                seen.add(known.digest)
-                self.pool.append(known)
-                self.fresh[known.digest] = shot
+        held = {known.digest for known in (*self.support, *self.pool)}
+        order = (
+            random_stream("pool").permutation(len(shots))
+            if len(shots) + len(self.pool) > MOST_UNLABELLED
+            else range(len(shots))
+        )
+        for shot, known in read_known((shots[index] for index in order), self.bits, self.problems):
+            if known.digest in held:
+                continue
+            if len(self.pool) >= MOST_UNLABELLED:
+                self.problems.append(
+                    f"A classifier holds {MOST_UNLABELLED:,} unlabelled images; the rest are not used."
+                )
+                break
+            held.add(known.digest)
+            self.pool.append(known)
+            self.fresh[known.digest] = shot
 
     def _prepared(self) -> Iterator[Floats]:
-        bits = max(known.bits for known in (*self.support, *self.pool))
         for shot in track(self.fresh.values(), "Encoding", len(self.fresh)):
-            yield self.encoder.prepared(as_shares(shot.pixels(), bits))
+            yield self.encoder.prepared(shot.pixels(), self.bits)
 
     def _texts(self, classes: Sequence[str], described: Mapping[str, list[str]]) -> Floats:
         if not (self.recipe.network and self.recipe.text):
@@ -110,23 +142,23 @@ class Lesson:
         return text_features([(label, described.get(label, [])) for label in classes], self.recipe, self.seed)
 
 
-def read_known(shots: Iterable[Shot], problems: list[str]) -> Iterator[tuple[Shot, Known]]:
+def depth_of(shots: Sequence[Shot]) -> int:
+    """8 if none has 16 bits; else the camera's likely depth, which the classifier then keeps for good."""
+    depths = [8]
+    for shot in shots:
+        with suppress(FlawsmithError):
+            if (pixels := shot.pixels()).dtype == np.uint16:
+                depths.append(max(used_bits(pixels), 10))
+    return max(depths) + max(depths) % 2
+
+
+def read_known(shots: Iterable[Shot], bits: int, problems: list[str]) -> Iterator[tuple[Shot, Known]]:
     """Those that can be used. The others are named in `problems`."""
     for shot in shots:
         try:
-            if (pixels := shot.pixels()).min() == pixels.max():
-                raise FlawsmithError("it is blank")
+            check_pixels(pixels := shot.pixels(), bits)
         except FlawsmithError as error:
             problems.append(left_out(shot.sample.name, error))
             continue
-        # Names repeat from one folder to the next, so an image without a group stands by its pixels.
         group = shot.sample.group or shot.sample.digest
-        yield (
-            shot,
-            Known(
-                name=shot.sample.name,
-                digest=pixel_digest(pixels),
-                group=group,
-                bits=max(used_bits(pixels), 7 + pixels.itemsize),
-            ),
-        )
+        yield shot, Known(name=shot.sample.name, digest=pixel_digest(pixels), group=group)

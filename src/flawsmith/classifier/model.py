@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, fields
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -24,7 +23,6 @@ from flawsmith.classifier.trained import Curves, Trained
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.geometry import Floats
 from flawsmith.core.images import Pixels, read_image, write_file
-from flawsmith.core.intensity import as_shares
 from flawsmith.core.manifests import read_manifest, reporting_damage, write_manifest
 from flawsmith.nets.cache import BATCH
 
@@ -41,7 +39,6 @@ class Known(BaseModel, frozen=True):
     name: str
     digest: str
     group: str
-    bits: int
 
 
 class Manifest(BaseModel, frozen=True):
@@ -49,6 +46,10 @@ class Manifest(BaseModel, frozen=True):
     recipe: Recipe
     encoder: Blueprint
     seed: int
+    bits: int
+    """The depth that its 16-bit images use; 8 if it has none."""
+    seen: list[str]
+    """The digests of the real frames behind its labelled images, which no test may use."""
     classes: list[str]
     """A class's place here is its id, which never changes."""
     descriptions: dict[str, list[str]]
@@ -58,11 +59,6 @@ class Manifest(BaseModel, frozen=True):
     curves: Curves
     arrays: str = Field(default="", pattern=r"^(arrays-\w+\.safetensors)?$")
     """Named by its content, so that a teaching that is cut short leaves the earlier classifier whole."""
-
-    @cached_property
-    def bits(self) -> int:
-        """The depth that its 16-bit images use."""
-        return max(known.bits for known in (*self.support, *self.unlabelled))
 
 
 @dataclass(frozen=True)
@@ -120,13 +116,7 @@ class Classifier:
         yield from self._answers(seen, True, unknown)
 
     def prepared(self, pixels: Pixels) -> Floats:
-        if pixels.dtype not in (np.uint8, np.uint16) or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,)):
-            raise FlawsmithError("its pixels are not 8-bit or 16-bit, grey or RGB")
-        if not pixels.size or pixels.min() == pixels.max():
-            raise FlawsmithError("it is blank")
-        if pixels.dtype == np.uint16 and self.manifest.bits == 8:
-            raise FlawsmithError("it has 16 bits, and the classifier was taught only 8-bit images")
-        return self.encoder.prepared(as_shares(pixels, self.manifest.bits))
+        return self.encoder.prepared(pixels, self.manifest.bits)
 
     def _features(self, images: Sequence[Image]) -> list[tuple[str, Floats | str]]:
         """Each image's name, and its features or why it has none."""

@@ -4,6 +4,7 @@ It never counts how many images a class has, so it assumes no balance.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,13 +16,16 @@ from flawsmith.classifier.material import Material, Opinion, chunks, joined, uni
 from flawsmith.core.geometry import Floats
 from flawsmith.core.seeds import random_stream
 
-DIMENSIONS = 32
-NEIGHBOURS, NODES_PER_NEIGHBOUR, ATTACHMENTS = 6, 10, 2
+DIMENSIONS, WHITENING_ROUNDS = 24, 2
+FEWEST_DIMENSIONS = 4
+"""In fewer, any image points straight at some class, so its length must count too."""
+NEIGHBOURS, NODES_PER_NEIGHBOUR, ATTACHMENTS = 5, 10, 2
 ONE_WAY = 0.1
 """The weight of an edge that only one end chose. It keeps a rare class from melting into a common one."""
 REACH = 32
 OWN_SHARE = 0.4
 """Of an image's embedding, which propagation leaves as it was."""
+PSEUDO_LABEL_ROUNDS, PSEUDO_LABEL_LIKENESS = 3, 0.3
 MOST_JOINING = 2000
 """Beyond it, images that are judged together attach to a graph of this many of them, so time stays linear."""
 MOST_OVERTURNED, ALONE_WEIGHT = 0.3, 0.3
@@ -39,11 +43,13 @@ class Propagation:
     def fit(cls, material: Material, graph: bool = True) -> Self:
         known = material.known
         _, sizes, directions = randomized_svd(known, min(DIMENSIONS, *known.shape), n_iter=2, random_state=0)
-        basis = directions[sizes >= 1e-2 * sizes[0]].T
+        basis = principal = directions[sizes >= 1e-2 * sizes[0]].T
         neighbours = (
             min(NEIGHBOURS, len(known) // NODES_PER_NEIGHBOUR) if graph and len(material.unlabelled) else 0
         )
-        basis = basis @ whitening(known @ basis, adjacency(unit(known @ basis), material.labels, neighbours))
+        for _ in range(WHITENING_ROUNDS):
+            edges = adjacency(unit(known @ basis), material.labels, neighbours)
+            basis = principal @ whitening(known @ principal, edges)
         nodes = unit(known @ basis)
         if not neighbours:
             return cls(material, graph, basis, nodes[:0])
@@ -55,15 +61,17 @@ class Propagation:
         return {"basis": self.basis, "smoothed": self.smoothed}
 
     def alone(self, features: Floats) -> Opinion:
-        nodes, known = unit(self.material.known @ self.basis), self._known_embeddings()
         opinions = []
         for chunk in chunks(features):
-            embeddings = unit(self.material.standardised(chunk) @ self.basis)
+            projected = self.material.standardised(chunk) @ self.basis
+            embeddings = unit(projected)
+            if self.basis.shape[1] < FEWEST_DIMENSIONS:
+                embeddings = projected / np.linalg.norm(self.material.known @ self.basis, axis=1).max()
             if len(self.smoothed):
                 embeddings = blended(
-                    embeddings, self.smoothed[nearest(embeddings @ nodes.T, ATTACHMENTS)].mean(axis=1)
+                    embeddings, self.smoothed[nearest(embeddings @ self._nodes.T, ATTACHMENTS)].mean(axis=1)
                 )
-            opinions.append(self._opinion(embeddings, known))
+            opinions.append(self._opinion(embeddings))
         return joined(opinions)
 
     def together(self, features: Floats) -> Opinion:
@@ -76,8 +84,7 @@ class Propagation:
         if len(joining) < len(features):
             opinion = wider.alone(features)
         else:
-            known = wider._known_embeddings()
-            opinion = wider._opinion(known[-len(features) :], known)
+            opinion = wider._opinion(wider._embeddings[-len(features) :])
         # The more images were taught, the more the answers alone are worth. A graph that overturns
         # many of them is following something other than the classes, such as the parts.
         shots = np.median(np.bincount(self.material.labels)).item()
@@ -87,14 +94,30 @@ class Propagation:
         weight = ALONE_WEIGHT * (1 - 1 / shots)
         return opinion._replace(likeness=weight * alone.likeness + (1 - weight) * opinion.likeness)
 
-    def _known_embeddings(self) -> Floats:
-        nodes = unit(self.material.known @ self.basis)
-        return blended(nodes, self.smoothed) if len(self.smoothed) else nodes
+    @cached_property
+    def _nodes(self) -> Floats:
+        return unit(self.material.known @ self.basis)
 
-    def _opinion(self, embeddings: Floats, known: Floats) -> Opinion:
-        labels = self.material.labels
-        prototypes = unit(np.eye(self.material.classes, dtype=np.float32)[labels].T @ known[: len(labels)])
-        return Opinion(embeddings @ prototypes.T, embeddings)
+    @cached_property
+    def _embeddings(self) -> Floats:
+        return blended(self._nodes, self.smoothed) if len(self.smoothed) else self._nodes
+
+    @cached_property
+    def _prototypes(self) -> Floats:
+        """Each class's mean, drawn towards the images like it: the further, the fewer were labelled."""
+        labels, known = self.material.labels, self._embeddings
+        prototypes = labelled = unit(
+            np.eye(self.material.classes, dtype=np.float32)[labels].T @ known[: len(labels)]
+        )
+        pull = np.bincount(labels)[:, None].astype(np.float32) ** -0.5
+        for _ in range(PSEUDO_LABEL_ROUNDS if len(self.smoothed) else 0):
+            likeness = known @ prototypes.T
+            members = (likeness == likeness.max(axis=1, keepdims=True)) & (likeness > PSEUDO_LABEL_LIKENESS)
+            prototypes = unit(pull * unit(members.T @ known + labelled) + (1 - pull) * labelled)
+        return prototypes
+
+    def _opinion(self, embeddings: Floats) -> Opinion:
+        return Opinion(embeddings @ self._prototypes.T, embeddings)
 
 
 def blended(own: Floats, propagated: Floats) -> Floats:

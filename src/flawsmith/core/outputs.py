@@ -28,10 +28,7 @@ def output_folder(folder: Path, **job: object) -> Iterator[Path]:
 
     The same job may be done again in the same folder. Anything else that is in the way is refused.
     """
-    marker = Marker(
-        job={key: str(value.resolve() if isinstance(value, Path) else value) for key, value in job.items()}
-    )
-    marker.files = _earlier_files(folder, marker)
+    marker = claim(folder, **job)
     staging, made = folder / STAGING, not folder.exists()
     _write_marker(folder, marker)
     shutil.rmtree(staging, ignore_errors=True)
@@ -46,6 +43,15 @@ def output_folder(folder: Path, **job: object) -> Iterator[Path]:
             (folder / OUTPUT_MARKER).unlink()
             if made and not any(folder.iterdir()):
                 folder.rmdir()
+
+
+def claim(folder: Path, **job: object) -> Marker:
+    """Checks that the job may write there, and writes nothing."""
+    marker = Marker(
+        job={key: str(value.resolve() if isinstance(value, Path) else value) for key, value in job.items()}
+    )
+    marker.files = _earlier_files(folder, marker)
+    return marker
 
 
 def _earlier_files(folder: Path, wanted: Marker) -> list[str]:

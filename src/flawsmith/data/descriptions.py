@@ -16,9 +16,7 @@ def read_descriptions(path: Path, classes: Sequence[str]) -> dict[str, list[str]
     if path.is_file() and path.stat().st_size > MOST_BYTES:
         raise FlawsmithError("it is over 1 MB", file=path, fix="Give a few sentences for each class")
     rows: Iterable[tuple[int, str, str]]
-    rows = (
-        _entries(path) if path.suffix.lower() in (".yaml", ".yml") else rows_of(path, "class", "description")
-    )
+    rows = _entries(path) if path.suffix.lower() in (".yaml", ".yml") else _cells(path, classes)
     found: dict[str, list[str]] = {}
     for line, name, sentence in rows:
         alike = [label for label in classes if in_words(label) == in_words(name)]
@@ -32,6 +30,21 @@ def read_descriptions(path: Path, classes: Sequence[str]) -> dict[str, list[str]
             "it describes no class", file=path, fix="Write a sentence after each class's name"
         )
     return found
+
+
+def _cells(path: Path, classes: Sequence[str]) -> Iterator[tuple[int, str, str]]:
+    """A class may have several cells in its row, and further rows in which its name is left out."""
+    name = ""
+    for line, header, cells in rows_of(path, "class", "description"):
+        given = dict(zip(header, cells, strict=False)).get("class", "")
+        if cells[0].startswith("#") and in_words(given) not in map(in_words, classes):
+            continue
+        name = given or name
+        if len(cells) > len(header):  # the commas of a sentence that was typed without quotes
+            cells = [*cells[: len(header) - 1], ", ".join(filter(None, cells[len(header) - 1 :]))]
+        for position, (title, cell) in enumerate(zip(header, cells, strict=False)):
+            if title.startswith("description") or (not title and position > header.index("description")):
+                yield line, name, tidy(cell)
 
 
 def _entries(path: Path) -> Iterator[tuple[int, str, str]]:

@@ -18,7 +18,11 @@ def read_column(
     """The column's value for each image that has one. `spellings` gives the values allowed."""
     index = _ImageIndex(dataset)
     values: dict[Sample, str] = {}
-    for line, image, value in rows_of(path, "image", column):
+    for line, header, cells in rows_of(path, "image", column):
+        if cells[0].startswith("#"):
+            continue
+        row = dict(zip(header, cells, strict=False))
+        image, value = row.get("image", ""), tidy(row.get(column, ""))
         if spellings is not None:
             if value.casefold() not in spellings:
                 fix = f"Write one of {', '.join(dict.fromkeys(spellings.values()))}"
@@ -41,8 +45,8 @@ def read_column(
     return values
 
 
-def rows_of(path: Path, key: str, column: str) -> Iterator[tuple[int, str, str]]:
-    """Line number, key and value. The separator is the one with which a header row appears."""
+def rows_of(path: Path, key: str, column: str) -> Iterator[tuple[int, list[str], list[str]]]:
+    """Line number, header and cells. The separator is the one with which a header row appears."""
     text = read_text(path)
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
@@ -54,11 +58,8 @@ def rows_of(path: Path, key: str, column: str) -> Iterator[tuple[int, str, str]]
         for line, cells in rows:
             if {key, column} <= set(names := [cell.casefold() for cell in cells]):
                 header = names
-            elif header and any(cells) and not cells[0].startswith("#"):
-                if any(cells[len(header) :]) and header[-1] == "description":  # a sentence's own commas
-                    cells[len(header) - 1 :] = [f"{delimiter} ".join(filter(None, cells[len(header) - 1 :]))]
-                row = dict(zip(header, cells, strict=False))
-                yield line, row.get(key, ""), tidy(row.get(column, ""))
+            elif header and any(cells):
+                yield line, header, cells
         if header:
             return
     fix = f"Start it with the line `{key},{column}`"

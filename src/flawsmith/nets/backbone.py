@@ -33,7 +33,9 @@ def empty_backbone(architecture: str) -> Any:
 
 def pretrained(name: str, option: str | None, **options: object) -> Any:
     """A timm network by name or from a folder. `option` is how the user can give such a folder."""
-    source = f"local-dir:{folder}" if (folder := Path(name).expanduser()).is_dir() else name
+    source = (
+        f"local-dir:{folder}" if (folder := Path(name).expanduser()).is_dir() else name.removeprefix("timm/")
+    )
     with reporting_weights(name, option):
         return timm.create_model(source, pretrained=True, **options)  # type: ignore[arg-type]
 

@@ -20,9 +20,10 @@ from flawsmith.core.outputs import output_folder
 from flawsmith.core.progress import track
 from flawsmith.data.text import counted
 from flawsmith.metrics.bootstrap import Estimate, estimate, resampled_weights
-from flawsmith.workflows.inputs import Data, Location, as_path, described, open_sides, optional_path, warn
+from flawsmith.workflows.class_inputs import class_sides, labelled_shots
+from flawsmith.workflows.inputs import Data, Location, as_path, described, optional_path, warn
 from flawsmith.workflows.report.classifier_page import render_classifier_page
-from flawsmith.workflows.teaching import Model, labelled_shots, open_classes, open_classifier
+from flawsmith.workflows.teaching import Model, open_classifier
 
 DEFAULT_EPISODES, TRAINED_EPISODES = 600, 20
 """A network is trained anew in each episode, which takes seconds."""
@@ -76,10 +77,14 @@ def evaluate_classifier(
     groups: Location | None,
 ) -> ClassifierEvaluation:
     classifier, problems = open_classifier(model), list[str]()
-    job = {"data": described(data), "split": optional_path(split), "examination": examination}
+    job = {
+        "model": None if isinstance(model, Classifier) else as_path(model), "data": described(data),
+        "split": optional_path(split), "groups": optional_path(groups), "examination": examination,
+    }  # fmt: skip
     with nullcontext() if out is None else output_folder(as_path(out), command="evaluate", **job) as folder:
-        sides = open_sides(open_classes(data), split, groups)
-        exam = exam_of(classifier, sides.train if split is None else sides.test, problems)
+        sides = class_sides(data, split, groups)
+        problems += sides.problems
+        exam = exam_of(classifier, sides.test if split or len(sides.test) else sides.train, problems)
         answers = [label for label, *_ in classifier.answers(exam.features)]
         confusion = {
             label: {
@@ -103,11 +108,11 @@ def evaluate_classifier(
 
 def exam_of(classifier: Classifier, dataset: Dataset, problems: list[str]) -> Exam:
     manifest = classifier.manifest
-    found = list(
-        read_known(labelled_shots(dataset.with_samples(s for s in dataset if not s.provenance)), problems)
-    )
-    taught = {known.digest for known in manifest.support}
-    parts = {known.group for known in manifest.support} | {k.group for _, k in found if k.digest in taught}
+    real = dataset.with_samples(sample for sample in dataset if sample.provenance is None)
+    found = list(read_known(labelled_shots(real), manifest.bits, problems))
+    taught = {*manifest.seen, *(known.digest for known in manifest.support)}
+    parts = {known.group for known in manifest.support}
+    parts |= {known.group for shot, known in found if taught & {known.digest, shot.sample.digest}}
     fresh = [(shot, known) for shot, known in found if known.group not in parts]
     if not fresh:
         cause = "there is no real, labelled image of a part that the classifier was not taught"
@@ -158,6 +163,10 @@ def episodes_on(classifier: Classifier, exam: Exam, seed: int) -> Episodes:
     manifest, material = classifier.manifest, classifier.material
     # Only the classes that it was taught have a text.
     usable = np.isin(exam.labels, classifier.classes) | (not material.texts.size)
+    # A class that shows one part has none left to be tested on.
+    usable &= np.isin(
+        exam.labels, [c for c in set(exam.labels) if len(set(exam.groups[exam.labels == c])) > 1]
+    )
     names, labels = np.unique(exam.labels[usable], return_inverse=True)
     texts = material.texts[[classifier.classes.index(name) if material.texts.size else 0 for name in names]]
     pool = material.unlabelled[[known.digest not in exam.digests for known in manifest.unlabelled]]
@@ -174,7 +183,7 @@ def run_episodes(
     count = TRAINED_EPISODES if classifier.manifest.recipe.network else DEFAULT_EPISODES
     count = count if examination.episodes is None else examination.episodes
     if (ways := min(examination.ways, episodes.material.classes)) < 2:
-        problems.append("There are no episodes, since they need two classes.")
+        problems.append("There are no episodes, since they need two classes that each show two parts.")
         return []
     for shots in examination.shots if count else ():
         try:

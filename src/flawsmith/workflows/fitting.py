@@ -13,7 +13,7 @@ from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.extras import require
 from flawsmith.core.manifests import write_manifest
-from flawsmith.core.outputs import PROGRESS, output_folder
+from flawsmith.core.outputs import PROGRESS, claim, output_folder
 from flawsmith.core.seeds import random_stream
 from flawsmith.data.reading import readable
 from flawsmith.generators import stored
@@ -174,6 +174,8 @@ def load_generator(
 def resumable(out: Path, dry_run: bool, **job: object) -> Iterator[tuple[Path, Workshop]]:
     """A folder to write into, which is thrown away after a dry run and in all but the leading process."""
     workshop = Workshop(out / PROGRESS, dry_run, leads=leads())
+    if dry_run:
+        claim(out, **job)
     if dry_run or not workshop.leads:
         with TemporaryDirectory() as scratch:
             yield Path(scratch), workshop

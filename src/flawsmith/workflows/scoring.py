@@ -18,14 +18,15 @@ from flawsmith.core.progress import track
 from flawsmith.core.seeds import random_stream
 from flawsmith.data.reading import readable
 from flawsmith.data.shots import Shot
-from flawsmith.data.text import some_of
+from flawsmith.data.text import counted, some_of
+from flawsmith.generators.stored import is_generator
 from flawsmith.metrics import pairs
 from flawsmith.metrics.bootstrap import estimate, resampled_weights
 from flawsmith.metrics.distributions import Gram, copies
 from flawsmith.metrics.halves import real_floor, set_figures, set_intervals
 from flawsmith.nets.embedding import Embedder
 from flawsmith.nets.perceptual import Lpips
-from flawsmith.workflows.inputs import Data, Location, grouped, open_data, open_sides, warn
+from flawsmith.workflows.inputs import Data, Location, as_path, grouped, open_data, open_sides, warn
 
 MOST_SHOTS, MOST_PAIRS = 500, 50
 """For each class; beyond them, a fixed sample is used."""
@@ -81,15 +82,29 @@ def score(
 ) -> Score:
     """With `split`, the reference is its test side; copies and sources are sought on its training side."""
     require("score")
+    if not isinstance(generated, Dataset) and is_generator(as_path(generated)):
+        raise FlawsmithError(
+            "this is a generator, and not its images", file=generated, fix="Run generate first"
+        )
     made, whole = open_data(generated), open_data(real, unlabelled_is_good=True)
     problems = list(made.problems)
-    made = made.with_samples(readable([sample for sample in made if sample.defects], problems))
+    # A run's folder holds real images beside the generated ones.
+    synthetic = [sample for sample in made if sample.provenance] or [
+        sample for sample in made if sample.defects
+    ]
+    made = made.with_samples(readable(synthetic, problems))
     whole = whole.with_samples(sample for sample in whole if sample.provenance is None)
     if split is None:
         reference = known = grouped(whole, groups)
     else:
         sides = open_sides(whole, split, groups)
         reference, known = sides.test, sides.train
+        tested = {sample.digest for sample in reference}
+        if leaked := sum(not tested.isdisjoint((*s.origins, *s.learned_from)) for s in made):
+            problems.append(
+                f"The figures are flattered: {counted(leaked, 'generated image')} came from the test side. "
+                "Give each step the same --split."
+            )
     made_classes, real_classes = (
         {d.label for s in side for d in s.own_defects} for side in (made, reference)
     )

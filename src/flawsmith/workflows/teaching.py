@@ -17,27 +17,25 @@ from flawsmith.classifier.model import (
     is_classifier,
 )
 from flawsmith.classifier.recipe import Recipe, recipe_for
-from flawsmith.core.dataset import Dataset, Sample
+from flawsmith.core.dataset import Dataset
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.geometry import window_of
-from flawsmith.core.images import image_size, read_image
+from flawsmith.core.images import read_image
 from flawsmith.core.outputs import output_folder
 from flawsmith.core.progress import track
 from flawsmith.core.seeds import random_stream
-from flawsmith.data.class_folders import CLASS_FOLDERS, by_folder
+from flawsmith.data.class_folders import CLASS_FOLDERS
 from flawsmith.data.descriptions import read_descriptions
-from flawsmith.data.reading import left_out
 from flawsmith.data.shots import Shot, crop_around
-from flawsmith.data.text import folded, some_of
+from flawsmith.data.text import counted, folded, some_of
 from flawsmith.inspector.model import Inspection
+from flawsmith.workflows.class_inputs import class_sides, labelled_shots, unlabelled_shots
 from flawsmith.workflows.inputs import (
     Data,
     Images,
     Location,
     as_path,
     image_paths,
-    open_data,
-    open_sides,
     warn,
 )
 
@@ -80,7 +78,12 @@ def teach(
     with output_folder(out, command="teach") as folder:
         earlier = Classifier.load(out) if is_classifier(out) else None
         recipe = recipe_of(earlier, preset, settings or {})
-        sides = open_sides(open_classes(data), split, groups)
+        sides = class_sides(data, split, groups)
+        problems += sides.problems
+        if split is None and len(sides.test):
+            problems.append(
+                f"Kept for evaluate, for lying in a test folder: {counted(len(sides.test), 'image')}."
+            )
         shots = some_of_each(labelled_shots(sides.train), problems)
         classes = all_classes(earlier, shots, sides.train)
         described = dict(earlier.manifest.descriptions) if earlier else {}
@@ -123,24 +126,6 @@ def renamed(classifier: Classifier, inspection: Inspection) -> Inspection:
 
 def open_classifier(model: Model) -> Classifier:
     return model if isinstance(model, Classifier) else Classifier.load(model)
-
-
-def open_classes(data: Data) -> Dataset:
-    """A labelled dataset as it is, and any other folder as class folders."""
-    dataset = open_data(data)
-    return dataset if any(sample.defects for sample in dataset) else by_folder(dataset)
-
-
-def labelled_shots(dataset: Dataset) -> list[Shot]:
-    return [Shot.around(sample, d.box, d.label) for sample in dataset for d in sample.own_defects]
-
-
-def unlabelled_shots(images: Images | None, problems: list[str]) -> Iterator[Shot]:
-    for path in [] if images is None else image_paths(images):
-        try:
-            yield Shot.whole(Sample(str(path), path, *image_size(path), labelled=False))
-        except FlawsmithError as error:
-            problems.append(left_out(str(path), error))
 
 
 def some_of_each(shots: Sequence[Shot], problems: list[str]) -> list[Shot]:

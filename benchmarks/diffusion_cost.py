@@ -1,6 +1,6 @@
 """stableIDG against a plain diffusers loop, on the Stable Diffusion 1.5 architecture at 256 pixels.
 
-    python benchmarks/diffusion_cost.py OUT
+    python benchmarks/diffusion_cost.py OUT training|sampling|compatibility
 
 The weights are random, so this shows compatibility and cost, and says nothing about quality.
 It writes 4.3 GB to OUT, and uses a GPU if there is one.
@@ -11,6 +11,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import diffusers
@@ -33,6 +34,7 @@ from flawsmith.nets.backbone import best_device
 DEVICE, SIDE, PROMPT = best_device(), 256, "a pit defect"
 RECIPE = recipe_for("stableidg", False, 512, None)
 ROUNDS = 10 if DEVICE.type == "cuda" else 2
+BRIEF = {"steps": 1, "settings": {"batch": 1, "views": 1, "rate": 0.01, "decay": False}}
 STEEL = flawsmith.Dataset(
     tuple(render_steel(f"{n}.png", label, 0) for n, label in enumerate([*FLAWS, None] * 3)), tuple(FLAWS)
 )
@@ -120,56 +122,56 @@ def gap(first: torch.Tensor, second: torch.Tensor) -> str:
     return f"{(first - second).abs().max() / second.abs().max():.0e}"
 
 
-def main(out: Path) -> None:
-    base = out / "random-sd15"
-    if not (base / "model_index.json").exists():
-        build(base)
-    exact = {"sampling_steps": 2, "precision": "fp32", "guidance": 1}
-
+def training(base: Path) -> None:
     pipeline = diffusers.StableDiffusionPipeline.from_pretrained(base).to(DEVICE)
-    plain_image = seconds(lambda: pipeline(PROMPT, SIDE, SIDE, 50, guidance_scale=7.5))
-    stock = stock_latents(pipeline)
+    plain, plain_peak = plain_step_seconds(pipeline), peak_megabytes()
+    del pipeline
     peak_megabytes()
-    plain_step, plain_peak = plain_step_seconds(pipeline), peak_megabytes()
-    pipeline.unload_lora_weights()
-    pipeline.to("cpu")
-
-    denoiser = Denoiser(Base.load(str(base)), RECIPE.changed(exact), STEEL.classes, 0)
-    denoiser.place(DEVICE)
-    print("Untrained adapter against the stock pipeline:", gap(sample(denoiser, [PROMPT], 0), stock))
-    denoiser.recipe = RECIPE
+    denoiser = Denoiser(Base.load(str(base)), RECIPE, STEEL.classes, 0)
     denoiser.place(DEVICE)
     peak_megabytes()
-    our_step, our_peak = our_step_seconds(denoiser), peak_megabytes()
-    del denoiser
-
-    brief = {"base": base, "steps": 1, "settings": {"batch": 1, "views": 1, "rate": 0.01, "decay": False}}
-    one_class = flawsmith.Dataset(STEEL.samples[:1], STEEL.classes[:1])
-    flawsmith.fit(one_class, out / "lora", method="lora", **brief)
-    ours = sample(flawsmith.load_generator(out / "lora", settings=exact).painter.denoiser, [PROMPT], 0)
-    pipeline.to(DEVICE).load_lora_weights(out / "lora", weight_name="pytorch_lora_weights.safetensors")
+    ours, our_peak = our_step_seconds(denoiser), peak_megabytes()
     print(
-        "A lora against stock diffusers with it:",
-        gap(ours, stock_latents(pipeline)),
-        "and without:",
-        gap(ours, stock),
+        f"| Training, images/s | {RECIPE.batch / plain:.3f} | {RECIPE.batch / ours:.3f} | {plain / ours:.2f} |"
     )
-    pipeline = None
-
-    flawsmith.fit(STEEL, out / "stableidg", method="stableidg", **brief)
-    generator = flawsmith.load_generator(out / "stableidg")
-    generator.fault = lambda *_: None  # what random weights paint cannot be judged, so every try is kept
-    requests = [flawsmith.Request(label, 0) for label in STEEL.classes]
-    our_image = np.mean(
-        [seconds(lambda request=request: generator.make(request).sample.pixels()) for request in requests]
-    )
-
-    print(f"| On {DEVICE} | Plain loop | flawsmith | Ratio |")
-    rates = RECIPE.batch / plain_step, RECIPE.batch / our_step
-    print(f"| Training, images/s | {rates[0]:.3f} | {rates[1]:.3f} | {plain_step / our_step:.2f} |")
-    print(f"| Seconds for an image | {plain_image:.1f} | {our_image:.1f} | {plain_image / our_image:.1f} |")
     print(f"| Peak GPU memory in training | {plain_peak} | {our_peak} | |")
 
 
+def sampling(base: Path) -> None:
+    pipeline = diffusers.StableDiffusionPipeline.from_pretrained(base).to(DEVICE)
+    plain = seconds(partial(pipeline, PROMPT, SIDE, SIDE, 50, guidance_scale=7.5))
+    del pipeline
+    flawsmith.fit(STEEL, base.with_name("stableidg"), method="stableidg", base=base, **BRIEF)
+    generator = flawsmith.load_generator(base.with_name("stableidg"))
+    generator.fault = lambda *_: None  # what random weights paint cannot be judged, so every try is kept
+    ours = np.mean([seconds(partial(generator.make, flawsmith.Request(label, 0))) for label in STEEL.classes])
+    print(f"| Seconds for an image | {plain:.1f} | {ours:.1f} | {plain / ours:.1f} |")
+
+
+def compatibility(base: Path) -> None:
+    exact, lora = {"sampling_steps": 2, "precision": "fp32", "guidance": 1}, base.with_name("lora")
+    pipeline = diffusers.StableDiffusionPipeline.from_pretrained(base).to(DEVICE)
+    stock = stock_latents(pipeline)
+    denoiser = Denoiser(Base.load(str(base)), RECIPE.changed(exact), STEEL.classes, 0)
+    denoiser.place(DEVICE)
+    print("An untrained adapter against the stock pipeline:", gap(sample(denoiser, [PROMPT], 0), stock))
+    del denoiser
+    flawsmith.fit(
+        flawsmith.Dataset(STEEL.samples[:1], STEEL.classes[:1]), lora, method="lora", base=base, **BRIEF
+    )
+    ours = sample(flawsmith.load_generator(lora, settings=exact).painter.denoiser, [PROMPT], 0)
+    pipeline.load_lora_weights(lora, weight_name="pytorch_lora_weights.safetensors")
+    print(
+        "A lora against stock diffusers with it, and without:",
+        gap(ours, stock_latents(pipeline)),
+        gap(ours, stock),
+    )
+
+
 if __name__ == "__main__":
-    main(Path(sys.argv[1]) if len(sys.argv) == 2 else sys.exit(__doc__))
+    parts = {part.__name__: part for part in (training, sampling, compatibility)}
+    if len(sys.argv) != 3 or sys.argv[2] not in parts:
+        sys.exit(__doc__)
+    if not ((folder := Path(sys.argv[1]) / "random-sd15") / "model_index.json").exists():
+        build(folder)
+    parts[sys.argv[2]](folder)

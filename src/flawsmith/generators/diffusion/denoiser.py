@@ -12,6 +12,7 @@ from flawsmith.data.text import in_words
 from flawsmith.generators.diffusion.base import Base
 from flawsmith.generators.diffusion.prompts import IDENTIFIERS, prompt_for
 from flawsmith.generators.diffusion.recipes import Recipe
+from flawsmith.nets.memory import keep_freed_memory
 from flawsmith.nets.training import seeded
 
 ATTENTION = ["to_q", "to_k", "to_v", "to_out.0"]
@@ -71,9 +72,13 @@ class Denoiser(nn.Module):
         self.dtype = (
             automatic if self.recipe.precision == "auto" else halves.get(self.recipe.precision, torch.float32)
         )
+        large = not self.base.compact
+        if large and device.type == "cpu":
+            keep_freed_memory()
         for parameter in self.unet.parameters():
             if not parameter.requires_grad:
-                parameter.data = parameter.data.to(self.dtype)
+                layout = torch.channels_last if large and parameter.ndim == 4 else torch.preserve_format
+                parameter.data = parameter.data.to(self.dtype, memory_format=layout)
         self.device = device
         self.to(device)
 

@@ -115,8 +115,7 @@ class Bench:
                 found.values(), (whole.unlabelled[:0], whole.unlabelled[pool != left]), strict=True
             ):
                 material = replace(
-                    whole,
-                    support=whole.support[support],
+                    whole.keeping(support),
                     labels=np.arange(5).repeat(5),
                     unlabelled=unlabelled,
                     texts=whole.texts[:5],

@@ -153,3 +153,15 @@ def test_uneven_light_is_taken_out():
 def test_two_single_images_do_not_make_every_answer_sure():
     judge = Propagation.fit(Material(*cloud([1, 1], 0), CENTRES[:0], TEXTS[:2, :0]))
     assert np.median(np.abs(judge.alone(cloud([0, 0, 20, 20], 7)[0]).likeness)) < 0.5
+
+
+@pytest.mark.parametrize("twin_is_taught", [False, True])
+def test_a_turned_cluster_joins_its_class_unless_it_is_a_class_of_its_own(twin_is_taught):
+    """The fourth cloud is the first one turned."""
+    support, labels = cloud([1] * 4, 0)
+    count, (features, truth) = 3 + twin_is_taught, cloud([30] * 4, 7)
+    turned = cloud([1] * 4, 1)[0][[3, 1, 2, 0]]
+    known = Material(
+        support[:count], labels[:count], cloud([80] * 4, 100)[0], TEXTS[:count, :0], turned[:count]
+    )
+    assert accuracy(Propagation.fit(known).alone(features), truth % count) > 0.97

@@ -103,7 +103,7 @@ def test_adding_a_class_keeps_the_ids_and_encodes_only_what_is_new(examples, sma
         ("pit", 2, 4),
     ]
     assert after.classes["scale"].accuracy_before == before.classes["scale"].accuracy
-    assert len(encoded) == 4
+    assert len(encoded) == 2 * 4  # each as it lies, and turned
     assert len(list((tmp_path / "out").glob("arrays-*"))) == 1
     assert flawsmith.teach(examples / "pit", tmp_path / "out").classes["pit"].images == 4
 

@@ -78,6 +78,12 @@ class Encoder:
         """Of prepared images, each of which is computed once and then found on disk."""
         return np.array(list(cached(images, self.features, self._name)), np.float32)
 
+    def encode_turned(self, images: Iterable[Floats]) -> Floats:
+        """Of the same, mirrored about their diagonal; none if the recipe has no use for them."""
+        if self.recipe.network or not self.recipe.graph:
+            return np.zeros((0, 0), np.float32)
+        return self.encode(image.swapaxes(0, 1) for image in images)
+
     @cached_property
     def _name(self) -> str:
         return f"classifier-{self.recipe.features}-{weights_digest(self.network)}"

@@ -79,9 +79,7 @@ class Episodes:
             candidates = [own[~np.isin(groups[own], groups[support])] for own in members]
             if all(map(len, candidates)):
                 labels = np.arange(ways).repeat(shots)
-                return replace(
-                    whole, support=whole.support[support], labels=labels, texts=whole.texts[classes]
-                ), candidates
+                return replace(whole.keeping(support), labels=labels, texts=whole.texts[classes]), candidates
         raise FlawsmithError(
             f"after {shots} images of each class, no image of another part is left to test on",
             fix="Give fewer --shots, or more images",

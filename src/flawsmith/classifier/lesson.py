@@ -1,6 +1,6 @@
 """Joining new images to what a classifier knows."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -60,13 +60,17 @@ class Lesson:
         self._add_unlabelled(pool)
         curves = dict(self.earlier.manifest.curves) if self.earlier else {}
         if self.recipe.rotation_steps and not self.earlier:
-            curves["rotation loss"] = self.encoder.learn_rotations(list(self._prepared()), self.seed)
-        self.features |= zip(self.fresh, self.encoder.encode(self._prepared()), strict=True)
+            curves["rotation loss"] = self.encoder.learn_rotations(
+                list(self._prepared(self.fresh.values())), self.seed
+            )
+        self.features |= zip(
+            self.fresh, self.encoder.encode(self._prepared(self.fresh.values())), strict=True
+        )
 
         features = np.array([self.features[known.digest] for known in (*self.support, *self.pool)])
         support, unlabelled = np.split(features, [len(self.support)])
         labels = np.array([classes.index(label) for label in self.labels])
-        material = Material(support, labels, unlabelled, self._texts(classes, described))
+        material = Material(support, labels, unlabelled, self._texts(classes, described), self._turned())
         judge, judge_curves = fit_judge(material, self.recipe, self.seed)
         groups = [known.group for known in self.support]
         manifest = Manifest(
@@ -130,8 +134,14 @@ class Lesson:
             self.pool.append(known)
             self.fresh[known.digest] = shot
 
-    def _prepared(self) -> Iterator[Floats]:
-        for shot in track(self.fresh.values(), "Encoding", len(self.fresh)):
+    def _turned(self) -> Floats:
+        earlier = self.earlier.material.turned if self.earlier else ()
+        new = self.support[len(self.earlier.manifest.support) if self.earlier else 0 :]
+        rows = [*earlier, *self.encoder.encode_turned(self._prepared([self.fresh[k.digest] for k in new]))]
+        return np.array(rows, np.float32)
+
+    def _prepared(self, shots: Collection[Shot]) -> Iterator[Floats]:
+        for shot in track(shots, "Encoding", len(shots)):
             yield self.encoder.prepared(shot.pixels(), self.bits)
 
     def _texts(self, classes: Sequence[str], described: Mapping[str, list[str]]) -> Floats:

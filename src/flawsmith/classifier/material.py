@@ -1,6 +1,6 @@
 """What a judge learns from, and what it answers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
@@ -22,13 +22,16 @@ class Material:
     unlabelled: Floats
     texts: Floats
     """A row for each class; empty rows if text is not used."""
+    turned: Floats = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    """The features of the labelled images mirrored about their diagonal; may be left out."""
 
     @property
     def classes(self) -> int:
         return len(self.texts)
 
     def keeping(self, support: Floats) -> "Material":
-        return replace(self, support=self.support[support], labels=self.labels[support])
+        turned = self.turned[support] if len(self.turned) else self.turned
+        return replace(self, support=self.support[support], labels=self.labels[support], turned=turned)
 
     @cached_property
     def _scale(self) -> tuple[Floats, Floats]:

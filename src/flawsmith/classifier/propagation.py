@@ -26,6 +26,8 @@ REACH = 32
 OWN_SHARE = 0.4
 """Of an image's embedding, which propagation leaves as it was."""
 PSEUDO_LABEL_ROUNDS, PSEUDO_LABEL_LIKENESS = 3, 0.3
+TURNED_WEIGHT = 0.7
+"""Below one, so that two classes that differ only in direction each keep their own images."""
 MOST_JOINING = 2000
 """Beyond it, images that are judged together attach to a graph of this many of them, so time stays linear."""
 MOST_OVERTURNED, ALONE_WEIGHT = 0.3, 0.3
@@ -61,18 +63,7 @@ class Propagation:
         return {"basis": self.basis, "smoothed": self.smoothed}
 
     def alone(self, features: Floats) -> Opinion:
-        opinions = []
-        for chunk in chunks(features):
-            projected = self.material.standardised(chunk) @ self.basis
-            embeddings = unit(projected)
-            if self.basis.shape[1] < FEWEST_DIMENSIONS:
-                embeddings = projected / np.linalg.norm(self.material.known @ self.basis, axis=1).max()
-            if len(self.smoothed):
-                embeddings = blended(
-                    embeddings, self.smoothed[nearest(embeddings @ self._nodes.T, ATTACHMENTS)].mean(axis=1)
-                )
-            opinions.append(self._opinion(embeddings))
-        return joined(opinions)
+        return joined([self._opinion(self._attached(chunk)) for chunk in chunks(features)])
 
     def together(self, features: Floats) -> Opinion:
         alone = self.alone(features)
@@ -94,6 +85,16 @@ class Propagation:
         weight = ALONE_WEIGHT * (1 - 1 / shots)
         return opinion._replace(likeness=weight * alone.likeness + (1 - weight) * opinion.likeness)
 
+    def _attached(self, features: Floats) -> Floats:
+        """The embeddings of images that are not in the graph."""
+        projected = self.material.standardised(features) @ self.basis
+        if len(self.smoothed):
+            ends = nearest(unit(projected) @ self._nodes.T, ATTACHMENTS)
+            return blended(unit(projected), self.smoothed[ends].mean(axis=1))
+        if self.basis.shape[1] < FEWEST_DIMENSIONS:
+            return projected / np.linalg.norm(self.material.known @ self.basis, axis=1).max()
+        return unit(projected)
+
     @cached_property
     def _nodes(self) -> Floats:
         return unit(self.material.known @ self.basis)
@@ -106,9 +107,11 @@ class Propagation:
     def _prototypes(self) -> Floats:
         """Each class's mean, drawn towards the images like it: the further, the fewer were labelled."""
         labels, known = self.material.labels, self._embeddings
-        prototypes = labelled = unit(
-            np.eye(self.material.classes, dtype=np.float32)[labels].T @ known[: len(labels)]
-        )
+        examples = known[: len(labels)]
+        # One class may lie in two clusters, one for each direction, of which its few labels show only one.
+        if len(self.smoothed) and len(self.material.turned):
+            examples = examples + TURNED_WEIGHT * self._attached(self.material.turned)
+        prototypes = labelled = unit(np.eye(self.material.classes, dtype=np.float32)[labels].T @ examples)
         pull = np.bincount(labels)[:, None].astype(np.float32) ** -0.5
         for _ in range(PSEUDO_LABEL_ROUNDS if len(self.smoothed) else 0):
             likeness = known @ prototypes.T

@@ -1,5 +1,6 @@
 """`evaluate`, for a classifier."""
 
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
@@ -63,6 +64,7 @@ class Exam:
     """The images that a classifier is tested on."""
 
     features: Floats
+    turned: Floats
     labels: Floats
     groups: Floats
     digests: set[str]
@@ -125,10 +127,14 @@ def exam_of(classifier: Classifier, dataset: Dataset, problems: list[str]) -> Ex
             f"The classifier saw {counted(shared, 'image')} of these without their labels, "
             "which flatters it as it stands. Episodes do without them."
         )
-    shots = track((shot for shot, _ in fresh), "Encoding", len(fresh))
-    features = classifier.encoder.encode(classifier.prepared(shot.pixels()) for shot in shots)
+
+    def images() -> Iterator[Floats]:
+        return (classifier.prepared(shot.pixels()) for shot, _ in track(fresh, "Encoding", len(fresh)))
+
+    features = classifier.encoder.encode(images())
+    turned = classifier.encoder.encode_turned(images())
     labels, groups = np.array([(shot.label, known.group) for shot, known in fresh]).T
-    return Exam(features, labels, groups, digests)
+    return Exam(features, turned, labels, groups, digests)
 
 
 def taught_marks(classifier: Classifier, exam: Exam) -> Taught | None:
@@ -170,7 +176,10 @@ def episodes_on(classifier: Classifier, exam: Exam, seed: int) -> Episodes:
     names, labels = np.unique(exam.labels[usable], return_inverse=True)
     texts = material.texts[[classifier.classes.index(name) if material.texts.size else 0 for name in names]]
     pool = material.unlabelled[[known.digest not in exam.digests for known in manifest.unlabelled]]
-    whole = replace(material, support=exam.features[usable], labels=labels, unlabelled=pool, texts=texts)
+    examined = replace(material, support=exam.features, labels=exam.labels, turned=exam.turned).keeping(
+        usable
+    )
+    whole = replace(examined, labels=labels, unlabelled=pool, texts=texts)
     return Episodes(
         whole, exam.groups[usable].tolist(), lambda part: fit_judge(part, manifest.recipe, seed)[0], seed
     )

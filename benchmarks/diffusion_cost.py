@@ -131,9 +131,8 @@ def training(base: Path) -> None:
     denoiser.place(DEVICE)
     peak_megabytes()
     ours, our_peak = our_step_seconds(denoiser), peak_megabytes()
-    print(
-        f"| Training, images/s | {RECIPE.batch / plain:.3f} | {RECIPE.batch / ours:.3f} | {plain / ours:.2f} |"
-    )
+    rates = RECIPE.batch / plain, RECIPE.batch / ours
+    print(f"| Training, images/s | {rates[0]:.3f} | {rates[1]:.3f} | {plain / ours:.2f} |")
     print(f"| Peak GPU memory in training | {plain_peak} | {our_peak} | |")
 
 

@@ -92,10 +92,11 @@ def test_a_query_gets_its_text_from_its_pixels():
 
 
 def test_the_graph_is_gaussian_and_queries_send_nothing():
-    edges = gaussian_graph(torch.tensor([[0.0], [1], [3], [2]]), 3)
+    angles = torch.tensor([0, 60, 90, 30]).deg2rad()  # at squared distances of 1 and 2 from the first
+    edges = gaussian_graph(torch.column_stack([angles.cos(), angles.sin()]), 3)
     assert (edges.diagonal() == 0).all()
     assert (edges[:, 3] == 0).all()
-    assert edges[0, 2].log() / edges[0, 1].log() == pytest.approx(9)
+    assert edges[0, 2].log() / edges[0, 1].log() == pytest.approx(2, rel=1e-4)
 
 
 def test_scores_are_about_as_high_as_the_answers_are_right():

@@ -17,7 +17,6 @@ def scores(record, folder):
     restore(record, folder)
     (path,) = folder.glob("arrays-*")
     arrays = safetensors.numpy.load_file(path)
-    arrays |= {name: np.abs(array) for name, array in arrays.items() if "running_var" in name}
     safetensors.numpy.save_file(arrays | {"labels": np.array(record["labels"])}, path)
     return [answer.scores["a"] for answer in Classifier.load(folder).classify([frame(0.3), frame(0.9) // 3])]
 

@@ -9,8 +9,28 @@ from torch.nn import functional
 from flawsmith.classifier.recipe import Recipe
 
 WIDTH, DROPOUT, TEMPERATURE = 512, 0.3, 0.1
-PROPAGATION, BANDWIDTH_NEIGHBOUR = 0.5, 3
+PROPAGATION, NEIGHBOURS = 1.0, 5
+BANDWIDTH = 0.7
+"""Twice the Gaussian's variance, between nodes of unit length."""
 UNLABELLED = -1
+
+
+class Layer(nn.Module):
+    """Linear, ReLU and batch normalisation.
+
+    The batch is always the graph's senders. Running means would not have settled after a few epochs.
+    """
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(inputs, WIDTH)
+        self.scale, self.shift = nn.Parameter(torch.ones(WIDTH)), nn.Parameter(torch.zeros(WIDTH))
+
+    def forward(self, nodes: Tensor, senders: int) -> Tensor:
+        nodes = self.linear(nodes).relu()
+        variance, mean = torch.var_mean(nodes[:senders], dim=0, correction=0)
+        # Over a handful of nodes a unit may be all but dead, and must not be blown up.
+        return (nodes - mean) / (variance + variance.mean() + 1e-9).sqrt() * self.scale + self.shift
 
 
 class Gate(nn.Module):
@@ -18,13 +38,11 @@ class Gate(nn.Module):
 
     def __init__(self, inputs: int) -> None:
         super().__init__()
-        self.attention = nn.Linear(inputs, inputs)
-        self.reduce = nn.Sequential(
-            nn.Linear(inputs, WIDTH), nn.BatchNorm1d(WIDTH), nn.ReLU(), nn.Dropout(DROPOUT)
-        )
+        self.attention, self.reduce = nn.Linear(inputs, inputs), Layer(inputs)
 
-    def forward(self, joint: Tensor) -> tuple[Tensor, Tensor]:
-        return self.reduce(self.attention(joint).sigmoid() * joint), joint.new_zeros(())
+    def forward(self, joint: Tensor, senders: int) -> tuple[Tensor, Tensor]:
+        fused = self.reduce(self.attention(joint).sigmoid() * joint, senders)
+        return functional.dropout(fused, DROPOUT, self.training), joint.new_zeros(())
 
 
 class Variational(nn.Module):
@@ -35,7 +53,7 @@ class Variational(nn.Module):
         self.encoders = nn.ModuleList(nn.Linear(WIDTH, 2 * WIDTH) for _ in range(inputs // WIDTH))
         self.decoders = nn.ModuleList(nn.Linear(WIDTH, WIDTH) for _ in range(inputs // WIDTH))
 
-    def forward(self, joint: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, joint: Tensor, senders: int) -> tuple[Tensor, Tensor]:
         modalities = joint.split(WIDTH, dim=1)
         codes = torch.stack([encode(x) for encode, x in zip(self.encoders, modalities, strict=True)])
         mean, spread = codes[..., :WIDTH], (codes[..., WIDTH:] / 2).exp()
@@ -66,10 +84,7 @@ class Network(nn.Module):
         self.image = nn.Linear(image_width, WIDTH)
         self.text = nn.Linear(text_width, WIDTH) if text_width else None
         self.fusion = (Gate if recipe.fusion == "gate" else Variational)(WIDTH * (2 if text_width else 1))
-        self.convolutions = nn.ModuleList(
-            nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.ReLU(), nn.BatchNorm1d(WIDTH))
-            for _ in range(recipe.gcn_layers * recipe.graph)
-        )
+        self.convolutions = nn.ModuleList(Layer(WIDTH) for _ in range(recipe.gcn_layers * recipe.graph))
 
     def forward(self, images: Tensor, labels: Tensor, texts: Tensor, senders: int) -> Output:
         """Only the first `senders` nodes pass anything on, so those after them are each judged alone."""
@@ -81,16 +96,16 @@ class Network(nn.Module):
             text_logits = cosines(joint, words) / TEMPERATURE
             shares = torch.where((labels != UNLABELLED)[:, None], seeds, text_logits.softmax(dim=1))
             joint = torch.cat([joint, shares @ words], dim=1)
-        nodes, fusion_loss = self.fusion(joint)
+        nodes, fusion_loss = self.fusion(joint, senders)
         seeds = seeds / seeds.sum(dim=0)
         votes = torch.zeros_like(seeds)
         if self.graph:
             edges, identity = gaussian_graph(nodes.detach(), senders), torch.eye(len(nodes))
             for convolution in self.convolutions:
-                nodes = convolution(functional.normalize(edges + identity, p=1) @ nodes)
+                nodes = convolution(functional.normalize(edges + identity, p=1) @ nodes, senders)
             system = identity + PROPAGATION * (edges.sum(dim=1).diag() - edges)  # 14 and 15
             nodes, reached = torch.linalg.solve(system, nodes), torch.linalg.solve(system, seeds)  # 16 and 17
-            votes = (functional.normalize(reached.clamp(min=0), p=1) + 0.05).log()
+            votes = reached / reached[:senders].sum(dim=1).mean()
         logits = cosines(nodes, seeds.T @ nodes) / TEMPERATURE + votes
         return Output(logits, functional.normalize(nodes), text_logits, fusion_loss)
 
@@ -100,9 +115,10 @@ def cosines(first: Tensor, second: Tensor) -> Tensor:
 
 
 def gaussian_graph(nodes: Tensor, senders: int) -> Tensor:
-    """Equation 13, with a width at which a node reaches its nearest few and little else."""
-    distances = torch.cdist(nodes, nodes[:senders]).square().fill_diagonal_(torch.inf, wrap=False)
-    near = (
-        distances[:senders].kthvalue(min(BANDWIDTH_NEIGHBOUR, max(senders // 10, 1)), dim=1).values.median()
+    """Equation 13, on each node's nearest few. In so many dimensions, the rest would outweigh them."""
+    units = functional.normalize(nodes)
+    distances = torch.cdist(units, units[:senders]).square().fill_diagonal_(torch.inf, wrap=False)
+    nearest = distances.topk(min(NEIGHBOURS, senders - 1), largest=False)
+    return nodes.new_zeros(len(nodes), len(nodes)).scatter(
+        1, nearest.indices, (-nearest.values / BANDWIDTH).exp()
     )
-    return functional.pad((-2 * distances / (near + 1e-9)).exp(), (0, len(nodes) - senders))

@@ -59,3 +59,9 @@ def cli(monkeypatch, capsys):
         return printed
 
     return call
+
+
+@pytest.fixture
+def any_paint_will_do(monkeypatch):
+    """An untrained model paints no defect, and would rightly have all its tries thrown away."""
+    monkeypatch.setattr("flawsmith.generators.generator.Generator.fault", lambda *_: None)

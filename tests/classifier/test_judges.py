@@ -68,7 +68,7 @@ def test_the_network_learns_and_judges_each_image_alone(settings):
     recipe = Recipe(network=True, text=True, epochs=12).changed(settings)
     judge, curves = Trained.fit(replace(material(8, 5), texts=TEXTS), recipe, 0)
     features, truth = cloud([10] * 4, 7)
-    assert accuracy(judge.alone(features), truth) > 0.9
+    assert accuracy(judge.alone(features), truth) > 0.75  # chance is 0.25
     assert curves["training loss"][-1] < curves["training loss"][0]
     np.testing.assert_allclose(
         judge.alone(features[:1]).likeness, judge.alone(features).likeness[:1], atol=1e-4

@@ -11,6 +11,8 @@ from flawsmith.generators.diffusion import painter
 from flawsmith.generators.diffusion.sampling import sample
 from flawsmith.generators.diffusion.tiles import Framing, Optics
 
+pytestmark = pytest.mark.usefixtures("any_paint_will_do")
+
 
 @pytest.fixture(scope="module")
 def generator(fitted):

@@ -19,6 +19,8 @@ from flawsmith.generators.diffusion.views import draw_views, surface_subjects
 from flawsmith.nets import checkpoint
 from flawsmith.nets.muon import orthogonalised
 
+pytestmark = pytest.mark.usefixtures("any_paint_will_do")
+
 
 def weights_in(folder):
     return safetensors.torch.load_file(folder / "weights.safetensors")

@@ -19,7 +19,9 @@ def test_check(cli, plant):
 
 
 def test_methods(cli):
-    assert [method["name"] for method in json.loads(cli("methods", "--json").out)] == ["transplant", "paste"]
+    names = [method["name"] for method in json.loads(cli("methods", "--json").out)]
+    diffusion = ["stableidg", "lora", "dreambooth", "textual-inversion", "controlnet", "ddpm"]
+    assert names == ["transplant", "paste", *diffusion]
 
 
 def test_the_steps_singly(cli, plant, tiny_backbone, tmp_path):

@@ -8,6 +8,7 @@ from flawsmith import FlawsmithError
 from flawsmith.core import extras
 from flawsmith.generators.diffusion import storage
 
+pytestmark = pytest.mark.usefixtures("any_paint_will_do")
 QUICK = {"batch": 2, "sampling_steps": 2}
 
 

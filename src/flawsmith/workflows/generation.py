@@ -164,6 +164,8 @@ def write_synthetic(
     samples = list(track(written(made, folder), "Generating", per_class * len(classes)))
     if not samples:
         fix = "A defect needs free room on the part: loosen any controls, or add good images"
+        if summary.rejected.get("no defect"):
+            fix = "The model has not learned to paint them: give fit, and pretrain, more --steps"
         raise FlawsmithError(f"nothing could be generated. {' '.join(summary.problems).rstrip('.')}", fix=fix)
     labels = dict.fromkeys(
         [*generator.classes, *(defect.label for sample in samples for defect in sample.defects)]

@@ -1,6 +1,6 @@
 """The default judge: embedding propagation over a sparse graph, with nothing to train.
 
-It never counts how many images a class has, so it assumes no balance.
+It does not assume that the classes are equally common.
 """
 
 from dataclasses import dataclass, replace
@@ -49,10 +49,11 @@ class Propagation:
         neighbours = (
             min(NEIGHBOURS, len(known) // NODES_PER_NEIGHBOUR) if graph and len(material.unlabelled) else 0
         )
+        reduced = known @ principal
+        nodes = unit(reduced)
         for _ in range(WHITENING_ROUNDS):
-            edges = adjacency(unit(known @ basis), material.labels, neighbours)
-            basis = principal @ whitening(known @ principal, edges)
-        nodes = unit(known @ basis)
+            basis = principal @ whitening(reduced, adjacency(nodes, material.labels, neighbours))
+            nodes = unit(known @ basis)
         if not neighbours:
             return cls(material, graph, basis, nodes[:0])
         laplacian = sparse.csgraph.laplacian(adjacency(nodes, material.labels, neighbours))

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -82,18 +83,20 @@ class Trained:
     def _tensor(self, features: Floats) -> Tensor:
         return torch.from_numpy(self.material.standardised(features)) * features.shape[1] ** 0.5
 
-    def _graph(self, queries: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The nodes (support, unlabelled, queries), their labels, and the classes' texts."""
+    @cached_property
+    def _known(self) -> tuple[Tensor, Tensor]:
+        """The support and unlabelled nodes, and the classes' texts."""
         material = self.material
-        pool = material.unlabelled[
-            random_stream("pool").permutation(len(material.unlabelled))[:MOST_UNLABELLED]
-        ]
-        nodes = torch.cat([self._tensor(np.vstack([material.support, pool])), queries])
-        labels = functional.pad(
-            torch.from_numpy(material.labels), (0, len(pool) + len(queries)), value=UNLABELLED
-        )
+        pool = random_stream("pool").permutation(len(material.unlabelled))[:MOST_UNLABELLED]
+        nodes = self._tensor(np.vstack([material.support, material.unlabelled[pool]]))
         texts = torch.from_numpy(material.texts - material.texts.mean(axis=0))
-        return nodes, labels, functional.normalize(texts) * texts.shape[1] ** 0.5
+        return nodes, functional.normalize(texts) * texts.shape[1] ** 0.5
+
+    def _graph(self, queries: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The nodes with the queries last, their labels, and the classes' texts."""
+        (known, texts), labels = self._known, torch.from_numpy(self.material.labels)
+        nodes = torch.cat([known, queries])
+        return nodes, functional.pad(labels, (0, len(nodes) - len(labels)), value=UNLABELLED), texts
 
     @torch.no_grad()
     def _judged(self, queries: Tensor, together: bool) -> tuple[Tensor, Tensor]:
@@ -104,7 +107,7 @@ class Trained:
     def _loss(self, recipe: Recipe) -> Tensor:
         """Noisy copies of the support images play the queries."""
         truth, count = torch.from_numpy(self.material.labels), len(self.material.labels)
-        nodes, labels, texts = self._graph(self._tensor(self.material.support))
+        nodes, labels, texts = self._graph(self._known[0][:count])
         output = self.network.train()(functional.dropout(nodes, DROPOUT), labels, texts, len(nodes))
         loss = functional.cross_entropy(output.logits[-count:], truth) + output.fusion_loss
         if output.text_logits is not None:

@@ -1,5 +1,6 @@
 """`evaluate`, for a classifier."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -88,11 +89,9 @@ def evaluate_classifier(
         problems += sides.problems
         exam = exam_of(classifier, sides.test if split or len(sides.test) else sides.train, problems)
         answers = [label for label, *_ in classifier.answers(exam.features)]
+        given = Counter(zip(exam.labels.tolist(), answers, strict=True))
         confusion = {
-            label: {
-                a: int(((exam.labels == label) & (np.array(answers) == a)).sum())
-                for a in [*classifier.classes, UNKNOWN]
-            }
+            label: {answer: given[label, answer] for answer in [*classifier.classes, UNKNOWN]}
             for label in sorted(set(exam.labels.tolist()))
         }
         evaluation = ClassifierEvaluation(

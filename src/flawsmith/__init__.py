@@ -17,16 +17,19 @@ if TYPE_CHECKING:
     from flawsmith.inspector.model import Inspector as Inspector
     from flawsmith.inspector.settings import Training as Training
     from flawsmith.workflows.checking import check as check
+    from flawsmith.workflows.comparison import compare as compare
+    from flawsmith.workflows.conversion import convert as convert
     from flawsmith.workflows.demonstration import demo as demo
     from flawsmith.workflows.fitting import fit as fit
     from flawsmith.workflows.fitting import load_generator as load_generator
     from flawsmith.workflows.fitting import pretrain as pretrain
+    from flawsmith.workflows.gathering import gather as gather
     from flawsmith.workflows.generation import generate as generate
     from flawsmith.workflows.generation import methods as methods
+    from flawsmith.workflows.inspection import inspect as inspect
     from flawsmith.workflows.main_job import run as run
     from flawsmith.workflows.scoring import score as score
     from flawsmith.workflows.steps import evaluate as evaluate
-    from flawsmith.workflows.steps import inspect as inspect
     from flawsmith.workflows.steps import train as train
     from flawsmith.workflows.teaching import classify as classify
     from flawsmith.workflows.teaching import teach as teach
@@ -42,12 +45,16 @@ _HOMES = {
     "inspector.model": ["Inspector"],
     "inspector.settings": ["Training"],
     "workflows.checking": ["check"],
+    "workflows.comparison": ["compare"],
+    "workflows.conversion": ["convert"],
     "workflows.demonstration": ["demo"],
     "workflows.fitting": ["fit", "load_generator", "pretrain"],
+    "workflows.gathering": ["gather"],
     "workflows.generation": ["generate", "methods"],
+    "workflows.inspection": ["inspect"],
     "workflows.main_job": ["run"],
     "workflows.scoring": ["score"],
-    "workflows.steps": ["evaluate", "inspect", "train"],
+    "workflows.steps": ["evaluate", "train"],
     "workflows.teaching": ["classify", "teach"],
 }
 

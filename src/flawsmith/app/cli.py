@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 import flawsmith
-from flawsmith.app import classifying, generating, inspecting, main_job
+from flawsmith.app import classifying, datasets, generating, inspecting, main_job
 from flawsmith.core.errors import FlawsmithError
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (main_job, generating, inspecting, classifying):
+for commands in (main_job, datasets, generating, inspecting, classifying):
     app.add_typer(commands.app)
 
 

@@ -2,15 +2,18 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
 import flawsmith
 from flawsmith.app import options, printing
-from flawsmith.app.printing import show
+from flawsmith.app.printing import say, show
 from flawsmith.classifier.settings import Examination
 from flawsmith.inspector.settings import Training
+
+if TYPE_CHECKING:
+    from flawsmith.inspector.model import Inspection
 
 app = Typer()
 
@@ -82,4 +85,12 @@ def inspect(
         if as_json:
             print(json.dumps(inspection.as_json()), flush=True)
         else:
-            printing.print_inspection(inspection)
+            print_inspection(inspection)
+
+
+def print_inspection(inspection: "Inspection") -> None:
+    details = inspection.reason or ", ".join(
+        f"{defect.label} {defect.score:.2f}" for defect in inspection.defects
+    )
+    style = {"ok": None, "defect": "red", "cannot_inspect": "yellow"}[inspection.verdict]
+    say(f"{inspection.verdict:<14}  {inspection.image}  {details}".rstrip(), style)

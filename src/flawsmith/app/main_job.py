@@ -56,18 +56,3 @@ def run(
         training=training, seed=seed, unlabelled_is_good=unlabelled_is_good,
     )  # fmt: skip
     show(report, as_json, lambda report: printing.print_report(report, out))
-
-
-@app.command()
-def check(
-    data: options.Data,
-    groups: options.Groups = None,
-    unlabelled_is_good: options.UnlabelledIsGood = False,
-    as_json: options.Json = False,
-) -> None:
-    """Show what a dataset holds and what is wrong with it."""
-    show(
-        flawsmith.check(data, groups=groups, unlabelled_is_good=unlabelled_is_good),
-        as_json,
-        printing.print_audit,
-    )

@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from flawsmith.classifier.model import Classification
-    from flawsmith.data import Audit, Spread
-    from flawsmith.inspector.model import Inspection
     from flawsmith.metrics.bootstrap import Estimate
     from flawsmith.workflows.examination import ClassifierEvaluation
     from flawsmith.workflows.fitting import Fitted
@@ -48,35 +46,6 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
     for row in rows:
         table.add_row(*row)
     console.print(table)
-
-
-def print_audit(audit: "Audit") -> None:
-    def span(spread: "Spread") -> str:
-        return str(spread.min) if spread.min == spread.max else f"{spread.min}–{spread.max}"
-
-    depths = " and ".join(f"{depth}-bit" for depth in audit.depths)
-    channels = " and ".join("grey" if count == 1 else "colour" for count in audit.channels)
-    say(
-        f"{audit.images} images ({audit.format}): {audit.good} good, "
-        f"{audit.unlabelled} unlabelled, {audit.groups} groups"
-    )
-    say(f"{span(audit.width)} × {span(audit.height)} pixels, {depths}, {channels}")
-    if audit.classes:
-        rows = [
-            [
-                name,
-                *map(str, (c.images, c.groups, c.defects, c.with_masks)),
-                f"{span(c.size)}, median {c.size.median}",
-            ]
-            for name, c in audit.classes.items()
-        ]
-        print_table(["Class", "Images", "Groups", "Defects", "Masks", "Size in pixels"], rows)
-    for note in audit.notes:
-        say(f"Note: {note}")
-    for problem in audit.problems:
-        say(f"Problem: {problem}", "yellow")
-    if not audit.problems:
-        say("No problems found.", "green")
 
 
 def print_generation(generation: "Generation", out: Path) -> None:
@@ -233,11 +202,3 @@ def print_report(report: "Report", out: Path) -> None:
     print_table(["", "Real only", "With synthetic"], rows)
     say(f"{report.verdict.outcome.capitalize()}. {report.verdict.explanation}", "bold")
     say(f"Report: {out / 'report.html'}\nModel:  {out / 'model'}")
-
-
-def print_inspection(inspection: "Inspection") -> None:
-    details = inspection.reason or ", ".join(
-        f"{defect.label} {defect.score:.2f}" for defect in inspection.defects
-    )
-    style = {"ok": None, "defect": "red", "cannot_inspect": "yellow"}[inspection.verdict]
-    say(f"{inspection.verdict:<14}  {inspection.image}  {details}".rstrip(), style)

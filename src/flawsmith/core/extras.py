@@ -6,6 +6,8 @@ from flawsmith.core.errors import FlawsmithError
 
 MODULES = {
     "diffusion": ("accelerate", "diffusers", "peft", "transformers"),
+    "mesh": ("trimesh",),
+    "ray": ("ray",),
     "score": ("skimage", "torchmetrics"),
     "text": ("transformers",),
 }

@@ -1,9 +1,8 @@
-"""`train`, `evaluate` and `inspect`."""
+"""`train` and `evaluate`."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,19 +13,17 @@ from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.outputs import output_folder
 from flawsmith.core.progress import track
 from flawsmith.data.text import counted, some_of
-from flawsmith.inspector.model import Inspection, Inspector
+from flawsmith.inspector.model import Inspector
 from flawsmith.inspector.settings import Training
 from flawsmith.inspector.training import Trainer
 from flawsmith.metrics.scorecard import Judged, Resampling, Scorecard, resample
 from flawsmith.workflows.inputs import (
     Data,
-    Images,
     Location,
     as_path,
     described,
     digests_outside,
     grouped,
-    image_paths,
     open_data,
     open_sides,
     optional_path,
@@ -181,29 +178,3 @@ def resampled(inspector: Inspector, judged: Sequence[Judged]) -> Resampling:
         {*inspector.classes, *(defect.label for item in judged for defect in item.sample.defects)}
     )
     return resample(judged, labels, inspector.manifest.outlined)
-
-
-def inspect(
-    model: Model,
-    images: Images,
-    *,
-    min_score: float | None = None,
-    classifier: "Location | Classifier | None" = None,
-) -> Iterator[Inspection]:
-    """An answer for each image in the given files and folders, as soon as it is ready.
-
-    A classifier renames the findings that it recognises.
-    """
-    if min_score is not None and not 0 <= min_score <= 1:
-        raise FlawsmithError(f"the least score is {min_score:g}", fix="Give one from 0 to 1")
-    paths, inspector = image_paths(images), open_model(model)
-    inspections = (inspector.inspect(path, min_score) for path in paths)
-    if classifier is None:
-        return inspections
-    from flawsmith.workflows.teaching import open_classifier, renamed
-
-    return map(partial(renamed, open_classifier(classifier)), inspections)
-
-
-def open_model(model: Model) -> Inspector:
-    return model if isinstance(model, Inspector) else Inspector.load(model)

@@ -100,7 +100,8 @@ class Sample:
     @property
     def own_defects(self) -> tuple[Defect, ...]:
         """Of a synthetic image, those that were generated and not those of its background."""
-        return self.defects[-self.provenance.generated :] if self.provenance else self.defects
+        first = len(self.defects) - self.provenance.generated if self.provenance else 0
+        return self.defects[max(first, 0) :]
 
     def pixels(self) -> Pixels:
         """Decoded anew on each call, so that a dataset of any size fits in memory."""

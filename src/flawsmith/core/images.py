@@ -1,17 +1,18 @@
 """Image files in and out, at their own size, depth and channels."""
 
 import hashlib
+import io
 import os
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, PngImagePlugin, UnidentifiedImageError
 
 from flawsmith.core.errors import FlawsmithError
 
@@ -22,6 +23,10 @@ IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".t
 
 OUTPUT_MARKER = "flawsmith.json"
 """Every output folder holds this file, so that output is never taken for data."""
+
+NOTE_KEY = "flawsmith"
+PNG_HEAD = 33
+"""The bytes of a PNG's signature and first chunk, after which a note may stand."""
 
 # Pillow warns about damaged metadata that either does not matter or ends in our own error.
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin")
@@ -61,10 +66,15 @@ def turn_upright(pixels: Pixels, orientation: int) -> Pixels:
     return np.ascontiguousarray(pixels)
 
 
-def image_size(path: Path) -> tuple[int, int]:
-    """Width and height as a viewer shows them, from the header alone."""
+def read_header(path: Path) -> tuple[tuple[int, int], str | None]:
+    """Width and height as a viewer shows them, and the note that `write_image` left."""
     with open_image(path) as image:
-        return (image.height, image.width) if orientation_of(image) >= 5 else image.size
+        size = (image.height, image.width) if orientation_of(image) >= 5 else image.size
+        return size, image.info.get(NOTE_KEY)
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    return read_header(path)[0]
 
 
 def read_image(path: Path) -> Pixels:
@@ -108,18 +118,30 @@ def pixel_digest(pixels: Pixels) -> str:
     return hashlib.sha256(np.ascontiguousarray(channel).data).hexdigest()[:20]
 
 
-def write_image(path: Path, pixels: Pixels) -> None:
-    """A lossless PNG, in a folder that is made if need be."""
+def write_image(path: Path, pixels: Pixels, note: str | None = None) -> None:
+    """A lossless PNG, in a folder that is made if need be. `read_header` gives the note back."""
     stored = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-    write_file(path, cv2.imencode(".png", stored)[1].tobytes())  # OpenCV's default is its fastest setting
+    png = cv2.imencode(".png", stored)[1].tobytes()  # OpenCV's default is its fastest setting
+    if note:
+        chunk = io.BytesIO()
+        PngImagePlugin.putchunk(chunk, b"iTXt", NOTE_KEY.encode() + bytes(5) + note.encode())
+        png = png[:PNG_HEAD] + chunk.getvalue() + png[PNG_HEAD:]
+    write_file(path, png)
 
 
 def write_file(path: Path, content: bytes) -> None:
+    with writing(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
     """Written under a hidden name and then renamed, so that no reader meets half a file."""
     partial = path.with_name(f".{path.name}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(content)
+        with partial.open("wb") as file:
+            yield file
         partial.replace(path)
     except OSError as error:
         raise FlawsmithError(f"cannot be written ({error.strerror})", file=path) from error

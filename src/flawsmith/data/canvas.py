@@ -12,7 +12,7 @@ from pycocotools import mask as coco_mask
 from flawsmith.core.dataset import Defect
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.geometry import Box, Floats, Mask, window_of
-from flawsmith.core.images import image_size, open_image, orientation_of, turn_upright
+from flawsmith.core.images import open_image, orientation_of, read_header, turn_upright
 from flawsmith.data.rle import decode_rle
 from flawsmith.data.text import tidy
 
@@ -28,7 +28,8 @@ class Canvas:
 
     def __init__(self, image: Path) -> None:
         self.image = image
-        self.size = self.width, self.height = image_size(image)
+        self.size, self.note = read_header(image)
+        self.width, self.height = self.size
         self.clipped = 0
         self.problems: list[str] = []
         self._drawn: list[Defect] = []

@@ -2,17 +2,12 @@
 
 from dataclasses import replace
 
-from flawsmith.core.dataset import Dataset, Defect, Sample
-from flawsmith.data.split import SPELLINGS, UNLABELLED
+from flawsmith.core.dataset import Dataset, Defect
+from flawsmith.data.sides import SPELLINGS, UNLABELLED, side_of
 from flawsmith.data.text import counted, some_of, tidy
 
 CLASS_FOLDERS = "class folders"
 NOT_CLASSES = {*SPELLINGS, "images", "imgs", "crops"}
-
-
-def side_of(sample: Sample) -> str | None:
-    """The side of a split that one of its folders is named after."""
-    return next(filter(None, (SPELLINGS.get(name.casefold()) for name in sample.name.split("/")[:-1])), None)
 
 
 def by_folder(dataset: Dataset) -> Dataset:

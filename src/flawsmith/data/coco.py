@@ -2,20 +2,23 @@
 
 import json
 import re
+import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from pydantic import BaseModel
 
 from flawsmith.core.dataset import Defect, Provenance, Sample
 from flawsmith.core.errors import FlawsmithError
-from flawsmith.core.images import write_file, write_image
+from flawsmith.core.images import writing
 from flawsmith.data.canvas import Canvas
-from flawsmith.data.folder import Folder, nearest
+from flawsmith.data.folder import ClassNumbers, Folder, nearest
 from flawsmith.data.reading import Reading
 from flawsmith.data.rle import decode_rle, encode_rle
 from flawsmith.data.text import counted, read_json, read_text, some_of
@@ -144,46 +147,35 @@ def _draw(
             raise ValueError(f"an annotation of '{label}' has neither a bbox nor a segmentation")
 
 
-def write_sample(folder: Path, sample: Sample) -> Sample:
-    """Writes the pixels to folder/sample.name as a PNG, and returns the sample that reads them from there."""
-    path = folder / sample.name
-    if not path.resolve().is_relative_to(folder.resolve()):
-        raise FlawsmithError(f"the image name '{sample.name}' leads out of the folder", file=folder)
-    write_image(path, sample.pixels())
-    return replace(sample, source=path)
-
-
 def write_coco(folder: Path, samples: Iterable[Sample], classes: Sequence[str]) -> Path:
     """Writes folder/annotations.json for images that `write_sample` has put in the folder.
 
     Unlabelled samples are not listed, since a listed image without annotations is good.
     """
-    category_ids = {name: number for number, name in enumerate(classes, 1)}
-    images: list[dict[str, Any]] = []
-    annotations: list[dict[str, Any]] = []
+    path, category_ids, annotation_ids = folder / "annotations.json", ClassNumbers(classes, 1), count(1)
     learned_from: set[str] = set()
-    for image_id, sample in enumerate((sample for sample in samples if sample.labelled), 1):
-        images.append({"id": image_id, **_image_entry(sample)})
-        learned_from.update(sample.learned_from)
-        for defect in sample.defects:
-            ids = {
-                "id": len(annotations) + 1,
-                "image_id": image_id,
-                "category_id": category_ids[defect.label],
-            }
-            annotations.append(ids | _shape_entry(defect, sample))
-    categories = [{"id": number, "name": name} for name, number in category_ids.items()]
-    content: dict[str, Any] = {
-        "info": {},
-        "images": images,
-        "categories": categories,
-        "annotations": annotations,
-    }
-    if learned_from:
-        content["learned_from"] = sorted(learned_from)
-    path = folder / "annotations.json"
-    write_file(path, json.dumps(content).encode())  # ASCII, which pycocotools reads under any locale
+    with writing(path) as file, TemporaryFile(dir=folder, prefix=".") as annotations:
+        file.write(b'{"info": {}, "images": [')
+        for image_id, sample in enumerate((sample for sample in samples if sample.labelled), 1):
+            file.write(_list_item({"id": image_id, **_image_entry(sample)}))
+            learned_from.update(sample.learned_from)
+            for defect in sample.defects:
+                ids = {"id": next(annotation_ids), "image_id": image_id}
+                entry = ids | {"category_id": category_ids[defect.label]} | _shape_entry(defect, sample)
+                annotations.write(_list_item(entry))
+        file.write(b'], "categories": [')
+        file.writelines(_list_item({"id": number, "name": name}) for name, number in category_ids.items())
+        file.write(b'], "annotations": [')
+        annotations.seek(0)
+        shutil.copyfileobj(annotations, file)
+        ending = f', "learned_from": {json.dumps(sorted(learned_from))}' if learned_from else ""
+        file.write(f"]{ending}}}".encode())
     return path
+
+
+def _list_item(entry: dict[str, Any]) -> bytes:
+    """In ASCII, which pycocotools reads under any locale."""
+    return (("" if entry["id"] == 1 else ", ") + json.dumps(entry)).encode()
 
 
 def _image_entry(sample: Sample) -> dict[str, Any]:

@@ -94,3 +94,19 @@ def agreed_names(lists: dict[Path, dict[int, str]]) -> dict[int, str]:
             cause = f"it lists the classes {other}, but {first} lists {names}"
             raise FlawsmithError(cause, file=path, fix="Correct or remove one of the two")
     return names
+
+
+def label_path(folder: Path, image: str, labels: str, suffix: str) -> Path:
+    """Where the label file of images/a/b.png is written: `labels`/a/b`suffix`."""
+    return (folder / labels / image.removeprefix("images/")).with_suffix(suffix)
+
+
+class ClassNumbers(dict[str, int]):
+    """Numbers the classes from `first`, and any other when it is first asked for."""
+
+    def __init__(self, classes: Iterable[str], first: int) -> None:
+        super().__init__((name, number) for number, name in enumerate(dict.fromkeys(classes), first))
+        self.first = first
+
+    def __missing__(self, name: str) -> int:
+        return self.setdefault(name, self.first + len(self))

@@ -1,15 +1,20 @@
 """LabelMe: a JSON file of shapes for each image."""
 
 import base64
+import json
 import math
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 from pydantic import BaseModel, FiniteFloat
 
+from flawsmith.core.dataset import Sample
+from flawsmith.core.images import write_file
 from flawsmith.data.canvas import STROKE_WIDTH, Canvas
 from flawsmith.data.folder import Folder
+from flawsmith.data.outlines import LOOSE_BOX, has_loose_box, outline_of
 from flawsmith.data.reading import Reading
 from flawsmith.data.text import read_json
 
@@ -70,3 +75,31 @@ def _draw_shape(shape: _Shape, canvas: Canvas) -> None:
         canvas.add_mask(label, mask > 0, int(points[0][0]), int(points[0][1]))
     else:
         raise ValueError(f"'{label}' is a '{kind}' of {len(points)} points, which cannot be read")
+
+
+def write(folder: Path, samples: Iterable[Sample], classes: Sequence[str]) -> Iterator[tuple[str, Sample]]:
+    """Beside each image, where LabelMe looks for it."""
+    for sample in filter(lambda sample: sample.labelled, samples):
+        shapes = [
+            {
+                "label": defect.label,
+                "points": outline_of(defect)[:: 2 if defect.mask is None else 1].tolist(),
+                "group_id": None,
+                "shape_type": "rectangle" if defect.mask is None else "polygon",
+                "flags": {},
+            }
+            for defect in sample.defects
+        ]
+        image = folder / sample.name
+        content = {
+            "version": "5.0.1",
+            "flags": {},
+            "shapes": shapes,
+            "imagePath": image.name,
+            "imageData": None,
+            "imageHeight": int(sample.height),
+            "imageWidth": int(sample.width),
+        }
+        write_file(image.with_suffix(".json"), json.dumps(content).encode())
+        if any(map(has_loose_box, sample.defects)):
+            yield LOOSE_BOX, sample

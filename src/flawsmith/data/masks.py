@@ -2,17 +2,21 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from flawsmith.core.dataset import Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.geometry import Mask
+from flawsmith.core.images import Pixels, write_file, write_image
 from flawsmith.data.canvas import Canvas
-from flawsmith.data.folder import Folder, agreed_names
+from flawsmith.data.folder import ClassNumbers, Folder, agreed_names, label_path
 from flawsmith.data.mask_values import MaskFile, holds_class_numbers, read_values
+from flawsmith.data.outlines import has_loose_box
 from flawsmith.data.reading import Reading, left_out
 from flawsmith.data.text import some_of
 
@@ -26,6 +30,8 @@ GOOD_FOLDER = re.compile(r"(?<!not)(^|[_ -])(good|ok|free|normal|no[_ -]?defects
 BACKGROUND = re.compile(r"_*(background|bg|unlabell?ed)_*", re.I)
 
 UNNAMED_CLASS = "defect"
+MOST_CLASSES = 254
+"""255 means "ignore" to most trainers."""
 MOSTLY_EMPTY = 0.75
 """A folder with a larger share of empty masks holds a batch of parts, and is not named for a class."""
 
@@ -166,3 +172,38 @@ def _add_components(canvas: Canvas, label: str, marked: Mask, mask: MaskFile) ->
         x, y, width, height = boxes[number, :4].tolist()
         piece = components[y : y + height, x : x + width] == number
         canvas.add_mask(label, piece, mask.left + x, mask.top + y)
+
+
+def write(folder: Path, samples: Iterable[Sample], classes: Sequence[str]) -> Iterator[tuple[str, Sample]]:
+    """Each pixel holds its class's line in labels.txt, counted from 0."""
+    numbers = ClassNumbers(classes, 1)
+    for sample in filter(lambda sample: sample.labelled, samples):
+        values, losses = np.zeros((sample.height, sample.width), np.uint8), []
+        for defect in sorted(sample.defects, key=lambda defect: -defect.area):  # the small stay in sight
+            if (number := numbers[defect.label]) > MOST_CLASSES:
+                raise FlawsmithError(f"masks hold at most {MOST_CLASSES} classes", fix="Give another format")
+            window, marked = values[defect.window], ... if defect.mask is None else defect.mask
+            if not np.isin(window[marked], (0, number)).all():
+                losses.append("A pixel holds one class, so where defects overlap the smaller is kept")
+            if defect.mask is None or has_loose_box(defect):
+                losses.append("Masks hold no boxes, so each was filled, or fitted to its mask")
+            window[marked] = number
+        if _are_regrouped(sample, values, numbers):
+            losses.append("In a mask each piece is one defect, so some defects were merged or parted")
+        write_image(label_path(folder, sample.name, "masks", ".png"), values)
+        yield from ((loss, sample) for loss in dict.fromkeys(losses))
+    write_file(folder / "labels.txt", "".join(f"{name}\n" for name in ["_background_", *numbers]).encode())
+
+
+def _are_regrouped(sample: Sample, values: Pixels, numbers: ClassNumbers) -> bool:
+    """Whether the mask's connected pieces are other than the defects, one for one."""
+    for label in {defect.label for defect in sample.defects}:
+        count, pieces = cv2.connectedComponents((values == numbers[label]).astype(np.uint8), connectivity=8)
+        covered = [
+            np.setdiff1d(pieces[d.window][... if d.mask is None else d.mask], 0).tolist()
+            for d in sample.defects
+            if d.label == label
+        ]
+        if sorted(covered) != [[number] for number in range(1, count)]:
+            return True
+    return False

@@ -7,7 +7,8 @@ from flawsmith.core.dataset import Dataset, Provenance, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.data.canvas import Canvas
 from flawsmith.data.folder import Folder
-from flawsmith.data.text import counted, some_of, tidy
+from flawsmith.data.provenance import Mark, with_listed_provenance
+from flawsmith.data.text import counted, parse_json, some_of, tidy
 
 LEFT_OUT = "is left out"
 
@@ -50,9 +51,10 @@ class Reading:
         labelled = labelled and bool(defects or not canvas.problems)
         self.problems += (f"{name}: {problem}." for problem in canvas.problems)
         self._clipped += canvas.clipped
-        self._samples[canvas.image] = Sample(
-            name, canvas.image, *canvas.size, defects, labelled, group, provenance
-        )
+        sample = Sample(name, canvas.image, *canvas.size, defects, labelled, group, provenance)
+        if canvas.note and not provenance:
+            sample = parse_json(canvas.note, Mark, canvas.image).applied_to(sample)
+        self._samples[canvas.image] = sample
 
     def draw(
         self,
@@ -100,6 +102,7 @@ class Reading:
 
     def dataset(self, format: str) -> Dataset:
         samples = sorted(filter(None, self._samples.values()), key=lambda sample: sample.name)
+        samples = with_listed_provenance(samples, self.folder)
         if self._label_errors and not any(sample.labelled for sample in samples):
             raise self._label_errors[0]
         if not samples:

@@ -6,18 +6,11 @@ from pathlib import Path
 from flawsmith.core.dataset import Dataset
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.data.groups import with_found_groups, with_listed_groups
+from flawsmith.data.sides import SPELLINGS, TEST, TRAIN, UNLABELLED
 from flawsmith.data.stratify import choose_test_groups
 from flawsmith.data.survey import survey
 from flawsmith.data.tables import read_column
 from flawsmith.data.text import counted, some_of
-
-TRAIN, TEST, UNLABELLED = "train", "test", "unlabelled"
-
-SPELLINGS = {
-    **dict.fromkeys(["train", "training"], TRAIN),
-    **dict.fromkeys(["test", "testing", "val", "valid", "validation"], TEST),
-    **dict.fromkeys(["unlabelled", "unlabeled"], UNLABELLED),
-}
 
 Sides = dict[str, str]
 """The side of each image that is used, by name."""

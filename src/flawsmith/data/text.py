@@ -22,8 +22,12 @@ def read_text(path: Path) -> str:
 
 
 def read_json(path: Path, model: type[Model]) -> Model:
+    return parse_json(read_text(path), model, path)
+
+
+def parse_json(text: str, model: type[Model], path: Path) -> Model:
     try:
-        return model.model_validate_json(read_text(path))
+        return model.model_validate_json(text)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))

@@ -1,13 +1,16 @@
 """Pascal VOC: an XML file of boxes for each image."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostring
 
 from defusedxml import ElementTree
 
+from flawsmith.core.dataset import Sample
 from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.images import open_image, write_file
 from flawsmith.data.canvas import Canvas
-from flawsmith.data.folder import Folder
+from flawsmith.data.folder import Folder, label_path
 from flawsmith.data.reading import Reading
 
 
@@ -45,3 +48,33 @@ def _corner(item: Element, name: str) -> float:
         return float(text)
     except ValueError:
         raise ValueError(f"<{name}> of '{_text(item, 'name')}' is '{text}', not a number") from None
+
+
+def write(folder: Path, samples: Iterable[Sample], classes: Sequence[str]) -> Iterator[tuple[str, Sample]]:
+    for sample in filter(lambda sample: sample.labelled, samples):
+        root = Element("annotation")
+        parent, _, name = sample.name.rpartition("/")
+        _fill(root, folder=parent, filename=name)
+        with open_image(folder / sample.name) as image:
+            depth = 3 if len(image.getbands()) > 2 or image.mode == "P" else 1
+        _fill(SubElement(root, "size"), width=sample.width, height=sample.height, depth=depth)
+        widened = False
+        for defect in sample.defects:
+            x0, y0, x1, y1 = defect.box
+            if min(x1 - x0, y1 - y0) < 1:
+                (rows, columns), widened = defect.window, True
+                x0, y0, x1, y1 = columns.start, rows.start, columns.stop, rows.stop
+            item = SubElement(root, "object")
+            _fill(item, name=defect.label, pose="Unspecified", truncated=0, difficult=0)
+            _fill(SubElement(item, "bndbox"), xmin=x0 + 1, ymin=y0 + 1, xmax=x1, ymax=y1)
+        indent(root)
+        write_file(label_path(folder, sample.name, "annotations", ".xml"), tostring(root, "utf-8") + b"\n")
+        if any(defect.mask is not None for defect in sample.defects):
+            yield "VOC holds boxes only, so masks were left out", sample
+        if widened:
+            yield "VOC holds no box under a pixel wide, so such boxes grew to whole pixels", sample
+
+
+def _fill(element: Element, **children: str | float) -> None:
+    for tag, value in children.items():
+        SubElement(element, tag).text = value if isinstance(value, str) else f"{round(value, 3):.10g}"

@@ -1,15 +1,21 @@
 """YOLO: a text file for each image, with a box or a polygon on each line."""
 
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import yaml
 
+from flawsmith.core.dataset import Defect, Sample
 from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.images import write_file
 from flawsmith.data.canvas import Canvas
-from flawsmith.data.folder import Folder, agreed_names
+from flawsmith.data.folder import ClassNumbers, Folder, agreed_names, label_path
+from flawsmith.data.outlines import LOOSE_BOX, has_loose_box, outline_of
 from flawsmith.data.reading import Reading
+from flawsmith.data.sides import TEST, TRAIN
 from flawsmith.data.text import counted, read_text, some_of
 
 LARGEST_FRACTION = 1.5
@@ -91,3 +97,47 @@ def _draw_row(row: list[float], canvas: Canvas, names: dict[int, str]) -> None:
         canvas.add_box(label, [centre - size / 2, centre + size / 2])
     else:
         canvas.add_polygons(label, [points])
+
+
+def write(folder: Path, samples: Iterable[Sample], classes: Sequence[str]) -> Iterator[tuple[str, Sample]]:
+    """Polygons for an image that has masks, and boxes for any other."""
+    numbers, subsets = ClassNumbers(classes, 0), set()
+    for sample in samples:
+        if not sample.labelled:
+            if sample.name.startswith("images/"):
+                yield "YOLO takes an unlabelled image for a good one", sample
+            continue
+        masked = {defect.mask is not None for defect in sample.defects}
+        if len(masked) > 1:  # Ultralytics would read a box among polygons as a polygon of two points
+            yield "A YOLO file holds boxes or polygons, so boxes beside masks became rectangles", sample
+        if any(map(has_loose_box, sample.defects)):
+            yield LOOSE_BOX, sample
+        rows = [f"{numbers[d.label]} {_row(d, sample, True in masked)}\n" for d in sample.defects]
+        write_file(label_path(folder, sample.name, "labels", ".txt"), "".join(rows).encode())
+        subsets.add("/".join(sample.name.split("/")[:-1][:2]))
+    write_file(folder / "data.yaml", _settings(subsets, list(numbers)).encode())
+
+
+def write_boxes(
+    folder: Path, samples: Iterable[Sample], classes: Sequence[str]
+) -> Iterator[tuple[str, Sample]]:
+    """The masks are left out because that was asked for, so they are not reported."""
+    boxed = (replace(s, defects=tuple(replace(d, mask=None) for d in s.defects)) for s in samples)
+    return write(folder, boxed, classes)
+
+
+def _row(defect: Defect, sample: Sample, as_polygon: bool) -> str:
+    low, high = np.reshape(defect.box, (2, 2))
+    points = outline_of(defect) if as_polygon else np.array([(low + high) / 2, high - low])
+    decimals = len(str(max(sample.width, sample.height))) + 4  # true to a thousandth of a pixel
+    return " ".join(f"{value:.{decimals}f}" for value in (points / (sample.width, sample.height)).flat)
+
+
+def _settings(folders: set[str], names: list[str]) -> str:
+    """Without `path`, trainers start from the file's own folder, wherever that has been moved."""
+    paths = {name: f"images/{name}" for name in (TRAIN, "val", TEST) if f"images/{name}" in folders}
+    paths.setdefault(TRAIN, "images" if folders - {""} else ".")
+    remark = "" if len(paths) > 1 else "# `val` repeats `train`: point it at real images that are held out.\n"
+    paths.setdefault("val", paths.get(TEST, paths[TRAIN]))
+    settings = paths | {"nc": len(names), "names": names}
+    return remark + yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)

@@ -7,11 +7,11 @@ from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.images import image_size
 from flawsmith.data import Split, split_dataset
-from flawsmith.data.class_folders import CLASS_FOLDERS, by_folder, side_of
+from flawsmith.data.class_folders import CLASS_FOLDERS, by_folder
 from flawsmith.data.groups import with_found_groups, with_listed_groups
 from flawsmith.data.reading import left_out
 from flawsmith.data.shots import Shot
-from flawsmith.data.split import TEST
+from flawsmith.data.sides import TEST, side_of
 from flawsmith.data.survey import survey
 from flawsmith.workflows.inputs import Data, Images, Location, as_path, image_paths, open_data, optional_path
 

@@ -132,6 +132,8 @@ class Dataset:
     """What the user should put right, each as a sentence that names the file."""
     notes: tuple[str, ...] = ()
     """How the files were understood, where there was a choice."""
+    orphans: tuple[str, ...] = ()
+    """The label files, and the entries in them, whose image is missing."""
 
     def __len__(self) -> int:
         return len(self.samples)

@@ -24,25 +24,48 @@ IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".t
 OUTPUT_MARKER = "flawsmith.json"
 """Every output folder holds this file, so that output is never taken for data."""
 
+DECODERS = ("JPEG", "PNG", "BMP", "PPM", "GIF", "TIFF", "WEBP", "JPEG2000")
+"""Pillow goes by content and not by name, and would hand PostScript to Ghostscript to be run."""
+
+MOST_PIXELS = 160_000_000
+MOST_BYTES = 1_000_000_000
+MOST_NESTING = 200
+"""Of folders, and inside a label file."""
+
 NOTE_KEY = "flawsmith"
 PNG_HEAD = 33
 """The bytes of a PNG's signature and first chunk, after which a note may stand."""
 
 # Pillow warns about damaged metadata that either does not matter or ends in our own error.
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin")
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def check_file_size(size: int, path: Path, most: int = MOST_BYTES) -> None:
+    if size > most:
+        raise FlawsmithError(
+            f"it is larger than the limit of {most // 10**6:,} MB", file=path, fix="Split it up"
+        )
 
 
 @contextmanager
-def open_image(path: Path) -> Iterator[ImageFile.ImageFile]:
-    """The file with its header read. Whatever goes wrong in decoding it names the file."""
+def open_image(path: Path, content: bytes | None = None) -> Iterator[ImageFile.ImageFile]:
+    """The file, or an image embedded in it, with its header read. Whatever goes wrong names the file."""
     try:
-        with Image.open(path) as image:
-            yield image
+        with path.open("rb") if content is None else io.BytesIO(content) as file:
+            check_file_size(os.fstat(file.fileno()).st_size if content is None else len(content), path)
+            with Image.open(file, formats=DECODERS) as image:
+                if image.width * image.height > MOST_PIXELS:
+                    raise Image.DecompressionBombError
+                yield image
+    except Image.DecompressionBombError:
+        cause = f"it has more than the limit of {MOST_PIXELS // 10**6} million pixels"
+        raise FlawsmithError(cause, file=path, fix="Cut it into smaller frames") from None
     except FileNotFoundError:
         raise FlawsmithError("no such file", file=path) from None
     except UnidentifiedImageError:
         raise FlawsmithError("not a readable image", file=path, fix="Replace or remove it") from None
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except (OSError, SyntaxError, ValueError, TypeError, OverflowError) as error:
         cause = f"the image cannot be read ({error})"
         raise FlawsmithError(cause, file=path, fix="Replace or remove it") from error
 
@@ -150,20 +173,32 @@ def writing(path: Path) -> Iterator[BinaryIO]:
 def list_files(folder: Path) -> list[Path]:
     """Every file below a folder, sorted, apart from hidden things and flawsmith's own output."""
     files: list[Path] = []
-    visited = set()
-    for parent, folders, names in os.walk(folder, onerror=_refuse_folder, followlinks=True):
-        here = Path(parent)
-        if here.resolve() in visited or (here != folder and OUTPUT_MARKER in names):
-            folders.clear()
-            continue
-        visited.add(here.resolve())  # a link may lead in a circle
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "__MACOSX")
-        files += (here / name for name in names if not name.startswith("."))
-    return sorted(files)
+    visited: set[Path] = set()
 
+    def visit(here: Path, depth: int) -> None:
+        if depth > MOST_NESTING:
+            cause = f"its folders are nested deeper than the limit of {MOST_NESTING}"
+            raise FlawsmithError(cause, file=folder, fix="Move the images further up")
+        if (real := here.resolve()) in visited or (depth and (here / OUTPUT_MARKER).exists()):
+            return
+        visited.add(real)  # a link may lead in a circle
+        with os.scandir(here) as listing:
+            entries = sorted(listing, key=lambda entry: os.path.normcase(entry.name))
+        for entry in entries:
+            if entry.name.startswith(".") or entry.name == "__MACOSX":
+                continue
+            path = here / entry.name
+            # A broken link is listed so that it gets reported. Reading a pipe would never end.
+            if (entry.is_symlink() and not path.exists()) or entry.is_file():
+                files.append(path)
+            elif entry.is_dir():
+                visit(path, depth + 1)
 
-def _refuse_folder(error: OSError) -> None:
-    raise FlawsmithError(f"the folder cannot be read ({error.strerror})", file=error.filename)
+    try:
+        visit(folder, 0)
+    except OSError as error:
+        raise FlawsmithError(f"the folder cannot be read ({error.strerror})", file=error.filename) from error
+    return files
 
 
 def is_image(path: Path) -> bool:

@@ -1,6 +1,8 @@
 """Turns the shapes in a label file into defects that lie inside the frame and have an area."""
 
-from collections.abc import Sequence
+import math
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,14 +15,18 @@ from flawsmith.core.dataset import Defect
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.geometry import Box, Floats, Mask, window_of
 from flawsmith.core.images import open_image, orientation_of, read_header, turn_upright
+from flawsmith.data.names import is_good
 from flawsmith.data.rle import decode_rle
 from flawsmith.data.text import tidy
 
 STROKE_WIDTH = 3
 """Pixels across a line or a point, which have no width of their own."""
 
-FARTHEST = 1e6
-"""No frame is this large, and rasterising such a polygon would use up the memory."""
+UNNAMED_CLASS = "defect"
+NOT_TEXT = re.compile(r"[\x00-\x1f\ufffe\uffff]")
+
+FARTHEST, LONGEST_OUTLINE = 1e6, 1e7
+"""In pixels. No frame is this large, and rasterising such a polygon would use up the memory."""
 
 
 class Canvas:
@@ -31,6 +37,7 @@ class Canvas:
         self.size, self.note = read_header(image)
         self.width, self.height = self.size
         self.clipped = 0
+        self.stroked = False
         self.problems: list[str] = []
         self._drawn: list[Defect] = []
         self._orientation = 1
@@ -49,12 +56,14 @@ class Canvas:
 
     def add_box(self, label: str, corners: ArrayLike) -> None:
         """A rectangle, from its corners in any order."""
-        box = self._clipped_bounds(_points(corners))
+        box = self._clipped_bounds(corners)
         self._add(label, Defect(label, box) if box[0] < box[2] and box[1] < box[3] else None)
 
     def add_polygons(self, label: str, outlines: Sequence[ArrayLike]) -> None:
         """One defect in one or more pieces. An outline that crosses itself is filled even-odd."""
         polygons = [_points(outline) for outline in outlines]
+        if sum(np.abs(p - np.roll(p, 1, axis=0)).sum() for p in polygons) > LONGEST_OUTLINE:
+            raise ValueError(f"an outline of '{label}' is longer than {LONGEST_OUTLINE:,.0f} pixels")
         rows, columns = window_of(self._clipped_bounds(np.vstack(polygons)))
         height, width = rows.stop - rows.start, columns.stop - columns.start
         pieces = [(p - (columns.start, rows.start)).ravel().tolist() for p in polygons if len(p) > 2]
@@ -72,16 +81,30 @@ class Canvas:
         # Repeating the last point lets a single point be drawn too.
         points = [np.vstack([line, line[-1:]]).astype(np.int32) for line in map(_points, lines)]
         cv2.polylines(mask, points, False, 1)
+        self.stroked = True
         return self.add_mask(label, cv2.dilate(mask, np.ones((STROKE_WIDTH, STROKE_WIDTH), np.uint8)) > 0)
 
-    def add_boxed_mask(self, label: str, mask: Mask, corners: ArrayLike) -> None:
-        """A mask of the whole frame, with its stated box if that holds all of it."""
-        box = self._clipped_bounds(_points(corners))
-        inside = mask[window_of(box)]
-        if 0 < np.count_nonzero(inside) == np.count_nonzero(mask):
-            self._add(label, Defect(label, box, inside.copy()))
+    def add_boxed_mask(self, label: str, mask: Mask, left: int, corners: ArrayLike) -> None:
+        """A mask of whole columns from `left`, with its stated box if that holds all of it."""
+        box = self._clipped_bounds(corners)
+        rows, columns = window_of(box)
+        margins = left - columns.start, columns.stop - left - mask.shape[1]
+        if min(margins) >= 0 and 0 < np.count_nonzero(mask[rows]) == np.count_nonzero(mask):
+            self._add(label, Defect(label, box, np.pad(mask[rows], ((0, 0), margins))))
         else:
-            self.add_mask(label, mask)
+            self.add_mask(label, mask, left)
+
+    def add_pieces(self, label: str, mask: Mask, left: int = 0, top: int = 0) -> None:
+        """One defect for each connected piece."""
+        count, pieces, boxes, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8, "C"), connectivity=8)
+        for number in range(1, count):
+            x, y, width, height = boxes[number, :4].tolist()
+            self.add_mask(label, pieces[y : y + height, x : x + width] == number, left + x, top + y)
+
+    def add_tags(self, tags: Iterable[str]) -> None:
+        """Labels of the whole image, after its shapes. They may say that it is not good, but not where."""
+        if not self._drawn and (named := [tag for tag in tags if not is_good(tag)]):
+            self.problems.append(f"it is tagged '{named[0]}' but has no shape, so it is unlabelled")
 
     def add_mask(self, label: str, mask: Mask, left: int = 0, top: int = 0) -> bool:
         """Returns whether any of the mask lies in the frame."""
@@ -97,18 +120,21 @@ class Canvas:
     def _add(self, label: str, defect: Defect | None) -> bool:
         if not (label := tidy(label)):
             raise ValueError("a shape has no class name")
+        if NOT_TEXT.search(label):
+            raise ValueError(f"the class name {label!r} has a control character")
         if defect is None:
             self.problems.append(f"a shape of '{label}' has no area inside the image, and was left out")
         else:
-            self._drawn.append(replace(defect, label=label))
+            self._drawn.append(defect if defect.label == label else replace(defect, label=label))
         return defect is not None
 
-    def _clipped_bounds(self, points: Floats) -> Box:
+    def _clipped_bounds(self, points: ArrayLike) -> Box:
+        xs, ys = _points(points).T.tolist()
         # Rounded, or 0.3 × 200 = 60.00000000000001 would touch one more pixel.
-        bounds = np.round([points.min(axis=0), points.max(axis=0)], 3)
-        inside = np.clip(bounds, 0, (self.width, self.height))
-        self.clipped += bool((inside != bounds).any())
-        x0, y0, x1, y1 = inside.ravel().tolist()
+        bounds = x0, y0, x1, y1 = tuple(round(v * 1000) / 1000 for v in (min(xs), min(ys), max(xs), max(ys)))
+        if x0 < 0 or y0 < 0 or x1 > self.width or y1 > self.height:
+            self.clipped += 1
+            x0, y0, x1, y1 = np.clip(bounds, 0, (self.width, self.height) * 2).tolist()
         return x0, y0, x1, y1
 
     def _upright(self, defect: Defect) -> Defect:
@@ -127,6 +153,24 @@ def _points(coordinates: ArrayLike) -> Floats:
     values = np.asarray(coordinates, float)
     if not values.size or values.size % 2:
         raise ValueError(f"a shape has {values.size} coordinates, where pairs of x and y are expected")
-    if not (np.abs(values) < FARTHEST).all():
+    if not all(abs(value) < FARTHEST for value in values.ravel().tolist()):
         raise ValueError("a shape has a coordinate that is not a number or is far outside the image")
     return values.reshape(-1, 2)
+
+
+def rectangle(box: Box, degrees: float, pivot: ArrayLike) -> Floats:
+    """Its corners, after a clockwise turn about the pivot."""
+    x0, y0, x1, y1 = box
+    return _turned(_points([x0, y0, x1, y0, x1, y1, x0, y1]) - _points(pivot), degrees) + _points(pivot)
+
+
+def ellipse(centre: ArrayLike, radii: ArrayLike, degrees: float = 0) -> Floats:
+    angles = np.linspace(0, 2 * np.pi, 90, endpoint=False)
+    return _turned(_points(radii) * np.column_stack([np.cos(angles), np.sin(angles)]), degrees) + _points(
+        centre
+    )
+
+
+def _turned(points: Floats, degrees: float) -> Floats:
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    return points @ np.array([[cos, sin], [-sin, cos]])

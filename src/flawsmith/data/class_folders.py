@@ -1,13 +1,59 @@
 """A folder for each class, whose images each show one defect."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from flawsmith.core.dataset import Dataset, Defect
+from flawsmith.data.folder import Folder
+from flawsmith.data.names import is_batch, is_good
+from flawsmith.data.reading import NO_LABELS
 from flawsmith.data.sides import SPELLINGS, UNLABELLED, side_of
-from flawsmith.data.text import counted, some_of, tidy
+from flawsmith.data.text import listing, tidy
 
 CLASS_FOLDERS = "class folders"
 NOT_CLASSES = {*SPELLINGS, "images", "imgs", "crops"}
+MOST_STRAYS = 2
+
+
+def _class_of(name: str) -> str | None:
+    return next((tidy(n) for n in name.split("/")[:-1] if n.casefold() not in NOT_CLASSES), None)
+
+
+def _are_classes(names: set[str | None]) -> bool:
+    folders = [name for name in names if name and not is_batch(name)]
+    return 2 * len(folders) > len(names - {None}) and (len(folders) > 1 or is_good(folders[0]))
+
+
+def name_classes(dataset: Dataset, unlabelled_is_good: bool) -> bool:
+    """Whether its folders name classes. If all is declared good, it takes a good/ to show that."""
+    names = {_class_of(sample.name) for sample in dataset}
+    return _are_classes(names) and (not unlabelled_is_good or any(is_good(name or "") for name in names))
+
+
+def stray_labels(folder: Folder, labels: dict[str, list[Path]]) -> list[Path]:
+    """The label files, if they are one or two that lie among many images without any, in class folders."""
+    files = [file for found in labels.values() for file in found]
+    if not 0 < len(files) <= MOST_STRAYS or not _are_classes(
+        {_class_of(folder.name_of(i)) for i in folder.images}
+    ):
+        return []
+    outnumbered = (
+        len(folder.images_by_folder.get(f.parent, ())) > sum(o.parent == f.parent for o in files)
+        for f in files
+    )
+    return files if all(outnumbered) else []
+
+
+def with_good_parts(dataset: Dataset) -> Dataset:
+    """A folder such as good/ or OK/ holds good parts, and not a class of defect."""
+    samples = (replace(s, defects=()) if s.defects and is_good(s.defects[0].label) else s for s in dataset)
+    notes = [note for note in dataset.notes if not note.startswith("Declared good")]
+    notes.append(
+        "Each folder's name is read as the class of its images, whose box is then the whole image. "
+        "That suits teach; an inspector learns where defects are only from boxes or masks."
+    )
+    classes = tuple(name for name in dataset.classes if not is_good(name))
+    return replace(dataset, samples=tuple(samples), classes=classes, notes=tuple(notes))
 
 
 def by_folder(dataset: Dataset) -> Dataset:
@@ -15,24 +61,18 @@ def by_folder(dataset: Dataset) -> Dataset:
 
     If no image has one, the dataset's own folder is the one class.
     """
-    labels = {
-        sample: next((tidy(n) for n in sample.name.split("/")[:-1] if n.casefold() not in NOT_CLASSES), None)
-        for sample in dataset
-        if side_of(sample) != UNLABELLED
-    }
+    labels = {sample: _class_of(sample.name) for sample in dataset if side_of(sample) != UNLABELLED}
     if not any(labels.values()) and dataset.root:
         labels = dict.fromkeys(labels, tidy(dataset.root.name))
-    samples = [replace(sample, labelled=False) for sample in dataset if sample not in labels]
+    samples = [replace(sample, labelled=False, defects=()) for sample in dataset if sample not in labels]
     samples += (
         replace(sample, labelled=True, defects=(Defect(label, (0, 0, sample.width, sample.height)),))
         for sample, label in labels.items()
         if label
     )
-    problems = [problem for problem in dataset.problems if not problem.startswith("No labels were found")]
-    if loose := [sample.name for sample, label in labels.items() if not label]:
-        problems.append(
-            f"Left out, for lying in no class's folder: {counted(len(loose), 'image')} ({some_of(loose, 3)})."
-        )
+    problems = [problem for problem in dataset.problems if not problem.startswith(NO_LABELS)]
+    loose = [sample.name for sample, label in labels.items() if not label]
+    problems += listing("Left out, for lying in no class's folder", loose)
     classes = tuple(sorted(set(filter(None, labels.values()))))
     return replace(
         dataset, samples=tuple(samples), classes=classes, format=CLASS_FOLDERS, problems=tuple(problems)

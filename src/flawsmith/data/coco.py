@@ -18,10 +18,10 @@ from flawsmith.core.dataset import Defect, Provenance, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.images import writing
 from flawsmith.data.canvas import Canvas
-from flawsmith.data.folder import ClassNumbers, Folder, nearest
-from flawsmith.data.reading import Reading
-from flawsmith.data.rle import decode_rle, encode_rle
-from flawsmith.data.text import counted, read_json, read_text, some_of
+from flawsmith.data.folder import ClassNumbers, Folder
+from flawsmith.data.reading import Entry, Reading
+from flawsmith.data.rle import decode_columns, encode_rle
+from flawsmith.data.text import counted, head_of, read_json, some_of
 
 
 class _Record(BaseModel, coerce_numbers_to_str=True):
@@ -65,8 +65,10 @@ class _File(_Record):
 
 def find(folder: Folder) -> list[Path]:
     """Found by their keys and not by parsing, so that a damaged one is reported and not passed over."""
-    others = (path for path in folder.with_suffix(".json") if not folder.images_called(path.stem))
-    return [path for path in others if re.search(r'"(file_name|category_id)"\s*:', read_text(path))]
+    heads = ((path, head_of(path).lstrip()) for path in folder.listings(".json"))
+    return [
+        path for path, head in heads if head[:1] != "[" and re.search(r'"(file_name|category_id)"\s*:', head)
+    ]
 
 
 def read(reading: Reading, files: Iterable[Path]) -> None:
@@ -86,41 +88,21 @@ def _read_file(reading: Reading, path: Path) -> None:
     annotations = defaultdict(list)
     for annotation in file.annotations:
         annotations[annotation.image_id].append(annotation)
-    missing, repeated = [], []
-    for entry in file.images:
-        draw = partial(_draw, entry=entry, annotations=annotations.pop(entry.id, []), names=names)
-        if (image := _locate(entry.file_name, path, reading.folder)) is None:
-            missing.append(entry.file_name)
-        elif reading.has(image):
-            repeated.append(entry.file_name)
-        else:
-            provenance = entry.provenance and replace(entry.provenance, learned_from=file.learned_from)
-            reading.draw(image, path, draw, entry.group, provenance)
-    for fault, items in (
-        ("listed but not found", missing),
-        ("listed more than once, of which the first entry is used", repeated),
-        ("annotated but not listed, by id", list(annotations)),
-    ):
-        if items:
-            reading.problems.append(f"{name}: {counted(len(items), 'image')} {fault}: {some_of(items)}.")
-
-
-def _locate(file_name: str, annotations: Path, folder: Folder) -> Path | None:
-    """The image that `file_name` means, which may be relative to any folder or to another computer."""
-    parts = file_name.replace("\\", "/").split("/")
-    candidates = folder.images_called(parts[-1])
-    for exact in (annotations.parent.joinpath(*parts), folder.root.joinpath(*parts)):
-        if exact in candidates:
-            return exact
-    # Images are often told apart by the file's own name: instances_val.json goes with val/.
-    hints = re.split(r"[_.-]", annotations.stem)
-    candidates = nearest(annotations.parent.joinpath(*hints, *filter(None, parts)), candidates)
-    if len(candidates) > 1:
-        cause = f"'{file_name}' could be any of {some_of(map(folder.name_of, candidates))}"
-        raise FlawsmithError(
-            cause, file=annotations, fix="Give `file_name` as a path from this file's folder"
+    entries = (
+        Entry(
+            entry.file_name,
+            partial(_draw, entry=entry, annotations=annotations.pop(entry.id, []), names=names),
+            entry.group,
+            entry.provenance and replace(entry.provenance, learned_from=file.learned_from),
         )
-    return candidates[0] if candidates else None
+        for entry in file.images
+    )
+    reading.draw_listed(path, entries)
+    if annotations:
+        which = (
+            f"{counted(len(annotations), 'image')} annotated but not listed, by id: {some_of(annotations)}"
+        )
+        reading.problems.append(f"{name}: {which}.")
 
 
 def _draw(
@@ -137,7 +119,9 @@ def _draw(
         if isinstance(outline, _Rle):
             if outline.size != (canvas.height, canvas.width):
                 raise ValueError(f"an RLE mask has the size {list(outline.size)}, which is not its image's")
-            canvas.add_boxed_mask(label, decode_rle(outline.counts, canvas.width, canvas.height), corners)
+            canvas.add_boxed_mask(
+                label, *decode_columns(outline.counts, canvas.width, canvas.height), corners
+            )
         elif outline and any(outline):
             pieces = [piece for piece in outline if isinstance(piece, list) and piece]
             canvas.add_polygons(label, pieces or [outline])

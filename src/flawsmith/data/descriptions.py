@@ -7,7 +7,7 @@ import yaml
 
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.data.tables import rows_of
-from flawsmith.data.text import in_words, read_text, some_of, tidy
+from flawsmith.data.text import in_words, read_yaml, some_of, tidy
 
 MOST_BYTES = 1_000_000
 
@@ -48,11 +48,11 @@ def _cells(path: Path, classes: Sequence[str]) -> Iterator[tuple[int, str, str]]
 
 
 def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
-    """Read as nodes, so that a class named `no` stays text, and one listed twice loses nothing."""
+    """A class that is listed twice loses nothing."""
     fix = "Write `class: sentence` or a list under the class, and put a sentence that has a colon in quotes"
     try:
-        root = yaml.compose(read_text(path), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
+        root = read_yaml(path)
+    except yaml.YAMLError as error:
         raise FlawsmithError(f"not valid YAML ({' '.join(str(error).split())})", file=path, fix=fix) from None
     if not isinstance(root, yaml.MappingNode):
         raise FlawsmithError("it does not list classes", file=path, fix=fix)

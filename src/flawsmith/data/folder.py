@@ -1,17 +1,24 @@
 """A dataset's folder: which files it holds, and which label file belongs to which image."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.images import is_image, list_files
-from flawsmith.data.text import folded, read_text, some_of
+from flawsmith.data.names import is_generic
+from flawsmith.data.text import folded, head_of, read_text, some_of
 
 CLASS_LISTS = ("classes.txt", "labels.txt", "class_names.txt", "_darknet.labels", "obj.names")
+LABEL_SUFFIXES = frozenset({".csv", ".json", ".tsv", ".txt", ".xml", ".yaml", ".yml"})
+MANY_NAMESAKES = 8
+"""With more images of one name, comparing each label's path with all of them would take too long."""
+
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -28,24 +35,50 @@ class Folder:
     def name_of(self, path: Path) -> str:
         return "/".join(path.parts[len(self.root.parts) :])
 
-    def with_suffix(self, *suffixes: str) -> list[Path]:
-        return [path for path in self.files if path.suffix.lower() in suffixes]
+    def keeping(self, wanted: Callable[[Path], bool]) -> Self:
+        return replace(self, files=tuple(filter(wanted, self.files)))
+
+    def may_hold_labels(self, path: Path) -> bool:
+        """Other than the names of classes."""
+        return (
+            path.suffix.lower() in LABEL_SUFFIXES - {".yaml", ".yml"} and path.name.lower() not in CLASS_LISTS
+        )
+
+    @cached_property
+    def _files_by_suffix(self) -> dict[str, list[Path]]:
+        return _grouped(self.files, lambda path: path.suffix.lower())
+
+    @cached_property
+    def _images_by_stem(self) -> dict[str, list[Path]]:
+        return _grouped(self.images, lambda path: folded(path.stem))
 
     @cached_property
     def _images_by_name(self) -> dict[str, list[Path]]:
-        index = defaultdict(list)
-        for image in self.images:
-            index[folded(image.stem)].append(image)
-            index[folded(image.name)].append(image)
-        return index
+        return _grouped(self.images, lambda path: folded(path.name))
+
+    @cached_property
+    def _images_by_place(self) -> dict[tuple[str, ...], list[Path]]:
+        return _grouped(self.images, lambda path: (*_place(path.parent), folded(path.stem)))
+
+    @cached_property
+    def images_by_folder(self) -> dict[Path, list[Path]]:
+        return _grouped(self.images, lambda path: path.parent)
+
+    def with_suffix(self, *suffixes: str) -> list[Path]:
+        return [path for suffix in suffixes for path in self._files_by_suffix.get(suffix, ())]
 
     def images_called(self, name: str) -> list[Path]:
-        """The images with this file name or stem."""
-        return self._images_by_name.get(folded(name), [])
+        """The images with this stem, or else with this file name."""
+        return self._images_by_stem.get(name := folded(name)) or self._images_by_name.get(name, [])
 
-    def label_files(self, suffix: str) -> list[Path]:
-        """The files of this kind that are named after an image."""
-        return [path for path in self.with_suffix(suffix) if self.images_called(path.stem)]
+    def label_files(self, suffix: str, pattern: str) -> list[Path]:
+        """The files that are named after an image, unless none has the pattern, like a camera's notes."""
+        files = [path for path in self.with_suffix(suffix) if self.images_called(path.stem)]
+        return files if any(re.search(pattern, head_of(path)) for path in files) else []
+
+    def listings(self, suffix: str) -> list[Path]:
+        """The files that are not named after an image, and so may speak for many."""
+        return [path for path in self.with_suffix(suffix) if not self.images_called(path.stem)]
 
     def pair(
         self, labels: Iterable[Path], stem_of: Callable[[Path], str] = lambda path: path.stem
@@ -53,21 +86,59 @@ class Folder:
         """Each image's label files. Where a stem recurs, as in train/ and val/, the paths decide."""
         claims = defaultdict(list)
         for label in labels:
-            images = nearest(label, self.images_called(stem_of(label)))
-            if len({image.parent for image in images}) > 1:
+            images = self.images_called(stem := stem_of(label))
+            if len(images) > MANY_NAMESAKES:
+                images = self._images_by_place.get((*_place(label.parent), folded(stem)), images)
+            images = nearest(label, images)
+            if len(images) > 1 and len({image.parent for image in images}) > 1:
                 cause = f"it could belong to any of {some_of(map(self.name_of, images))}"
                 raise FlawsmithError(cause, file=label, fix="Put it beside its image")
             for image in images:
                 claims[image].append(label)
         return {image: nearest(image, files) for image, files in claims.items()}
 
+    def locate(self, file_name: str, listing: Path) -> Path | None:
+        """The image that a listing names, relative to any folder or to another computer."""
+        parts = [part for part in file_name.replace("\\", "/").split("/") if part]
+        candidates = self.images_called(parts[-1]) if parts else []
+        if len(candidates) > 1:
+            for exact in (listing.parent.joinpath(*parts), self.root.joinpath(*parts)):
+                if exact in self._known:
+                    return exact
+            # Images are often told apart by the file's own name: instances_val.json goes with val/.
+            hints = re.split(r"[_.-]", listing.stem)
+            candidates = nearest(listing.parent.joinpath(*hints, f"{hints[-1]}_images", *parts), candidates)
+        if len(candidates) > 1:
+            cause = f"'{file_name}' could be any of {some_of(map(self.name_of, candidates))}"
+            raise FlawsmithError(
+                cause, file=listing, fix="Name the image by its path from this file's folder"
+            )
+        return candidates[0] if candidates else None
+
+    @cached_property
+    def _known(self) -> frozenset[Path]:
+        return frozenset(self.images)
+
     def class_lists(self) -> dict[Path, list[str]]:
         """The names, one a line, in each file such as classes.txt."""
         return {
             path: [line.strip() for line in read_text(path).splitlines() if line.strip()]
-            for path in self.files
+            for path in self.with_suffix(".txt", ".labels", ".names")
             if path.name.lower() in CLASS_LISTS and not self.images_called(path.stem)
         }
+
+
+def _grouped(paths: Iterable[Path], key: Callable[[Path], Key]) -> dict[Key, list[Path]]:
+    groups: dict[Key, list[Path]] = {}
+    for path in paths:
+        groups.setdefault(key(path), []).append(path)
+    return groups
+
+
+@lru_cache(1024)
+def _place(folder: Path) -> tuple[str, ...]:
+    """What images/coil7 and labels/coil7 have in common."""
+    return tuple(name for name in folder.parts if not is_generic(name))
 
 
 def nearest(path: Path, candidates: Sequence[Path]) -> list[Path]:

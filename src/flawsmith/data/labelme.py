@@ -6,13 +6,12 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 from pydantic import BaseModel, FiniteFloat
 
 from flawsmith.core.dataset import Sample
-from flawsmith.core.images import write_file
-from flawsmith.data.canvas import STROKE_WIDTH, Canvas
+from flawsmith.core.images import open_image, write_file
+from flawsmith.data.canvas import Canvas, ellipse
 from flawsmith.data.folder import Folder
 from flawsmith.data.outlines import LOOSE_BOX, has_loose_box, outline_of
 from flawsmith.data.reading import Reading
@@ -35,28 +34,23 @@ class _File(BaseModel):
 
 
 def find(folder: Folder) -> list[Path]:
-    return folder.label_files(".json")
+    return folder.label_files(".json", '"(shapes|imagePath|imageData)"')
 
 
-def read(reading: Reading) -> None:
-    kinds: set[str | None] = set()
-
-    def draw(path: Path, canvas: Canvas) -> None:
-        file = read_json(path, _File)
-        canvas.expect_size(file.imageWidth, file.imageHeight, path)
-        for shape in file.shapes:
-            kinds.add(shape.shape_type)
-            _draw_shape(shape, canvas)
-
+def read(reading: Reading, files: list[Path]) -> None:
     # Paired by stem, because `imagePath` is stale as soon as anyone moves the files.
-    paired = find(reading.folder)
-    label_folders = {path.parent for path in paired}
-    reading.draw_each([p for p in reading.folder.with_suffix(".json") if p.parent in label_folders], draw)
-    if kinds.intersection(STROKES):
-        reading.notes.append(f"Lines and points are read as strokes {STROKE_WIDTH} pixels wide.")
+    label_folders = {path.parent for path in files}
+    reading.draw_each([p for p in reading.folder.with_suffix(".json") if p.parent in label_folders], _draw)
 
 
-def _draw_shape(shape: _Shape, canvas: Canvas) -> None:
+def _draw(path: Path, canvas: Canvas) -> None:
+    file = read_json(path, _File)
+    canvas.expect_size(file.imageWidth, file.imageHeight, path)
+    for shape in file.shapes:
+        _draw_shape(path, shape, canvas)
+
+
+def _draw_shape(path: Path, shape: _Shape, canvas: Canvas) -> None:
     kind, label, points = shape.shape_type or "polygon", shape.label, shape.points
     if kind in ("polygon", "rotation", "oriented_rectangle"):
         canvas.add_polygons(label, [points])
@@ -65,13 +59,12 @@ def _draw_shape(shape: _Shape, canvas: Canvas) -> None:
     elif kind in STROKES:
         canvas.add_stroke(label, [points])
     elif kind == "circle" and len(points) == 2:
-        angles = np.linspace(0, 2 * np.pi, 90, endpoint=False)
-        rim = math.dist(*points) * np.column_stack([np.cos(angles), np.sin(angles)])
-        canvas.add_polygons(label, [rim + points[0]])
+        canvas.add_polygons(label, [ellipse(points[0], [math.dist(*points)] * 2)])
+    elif kind == "points":
+        canvas.add_stroke(label, points)
     elif kind == "mask" and points and (png := base64.b64decode(shape.mask or "")):
-        mask = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE)
-        if mask is None:
-            raise ValueError(f"the mask of '{label}' is damaged")
+        with open_image(path, png) as image:
+            mask = np.array(image.convert("L"))
         canvas.add_mask(label, mask > 0, int(points[0][0]), int(points[0][1]))
     else:
         raise ValueError(f"'{label}' is a '{kind}' of {len(points)} points, which cannot be read")

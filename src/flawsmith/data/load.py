@@ -1,84 +1,185 @@
 """Opens a dataset as it lies, in whichever format it is."""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 from flawsmith.core.dataset import Dataset
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.images import IMAGE_SUFFIXES
-from flawsmith.data import coco, labelme, masks, voc, yolo
-from flawsmith.data.folder import Folder
-from flawsmith.data.reading import Reading
+from flawsmith.data import class_folders, coco, cvat, label_studio, labelme, masks, severstal, voc, yolo
+from flawsmith.data.folder import LABEL_SUFFIXES, Folder
+from flawsmith.data.mask_files import look_like_masks, separate
+from flawsmith.data.names import MASK_FOLDER
+from flawsmith.data.reading import NO_LABELS, Reading
 from flawsmith.data.text import counted, some_of
+
+READERS: dict[str, Callable[[Reading, list[Path]], None]] = {
+    "coco": coco.read,
+    "cvat": cvat.read,
+    "label-studio": label_studio.read,
+    "severstal": severstal.read,
+    "labelme": labelme.read,
+    "masks": masks.read,
+    "voc": voc.read,
+    "yolo": yolo.read,
+}
+LISTINGS = ("coco", "cvat", "label-studio", "severstal")
+"""The formats in which one file lists many images."""
+
+UNLABELLED_FORMAT = "images"
+GIVE_DATA = "Give the folder that holds both images and labels, or a label file or folder in it"
+
+Labels = dict[str, list[Path]]
+"""The label files of each format that has any, the format to be read first."""
 
 
 def load_dataset(path: Path | str, *, unlabelled_is_good: bool = False) -> Dataset:
-    """The dataset in a folder, a COCO file or a YOLO data.yaml. Only the images' headers are read."""
+    """The dataset in a folder, or the one that a label file or a folder of labels describes.
+
+    Of the photographs, only the headers are read.
+    """
+    dataset = load_labelled(path, unlabelled_is_good=unlabelled_is_good)
+    if dataset.format == UNLABELLED_FORMAT and class_folders.name_classes(dataset, unlabelled_is_good):
+        return class_folders.with_good_parts(class_folders.by_folder(dataset))
+    return dataset
+
+
+def load_labelled(path: Path | str, *, unlabelled_is_good: bool = False) -> Dataset:
+    """As `load_dataset`, but only label files and masks label an image, and never its folder's name."""
     path = Path(path).expanduser().absolute()
     if not path.exists():
         raise FlawsmithError("no such file or folder", file=path, fix="Check the path")
-    if path.is_dir():
-        return _load_folder(path, unlabelled_is_good)
-    if path.suffix.lower() in (".yaml", ".yml"):
-        return _load_folder(path.parent, unlabelled_is_good)
-    if path.suffix.lower() == ".json":
-        return _load_coco_file(path)
-    raise FlawsmithError("not a dataset", file=path, fix="Give a folder, a COCO .json file or a data.yaml")
+    path = path.resolve() if ".." in path.parts else path
+    folder, labels = _open(path)
+    reading, format = Reading(folder), next(iter(labels), UNLABELLED_FORMAT)
+    # Labels that were pointed at speak for their own images, and not for all that lie around them.
+    whole = path == folder.root or path.suffix.lower() in yolo.SETTINGS
+    if whole and format not in LISTINGS and (stray := class_folders.stray_labels(folder, labels)):
+        format = UNLABELLED_FORMAT
+        reading.problems.append(
+            f"Passed over, as stray label files among class folders: {some_of(map(folder.name_of, stray))}. "
+            f"To read labels and not folder names, give {stray[0]} as the dataset."
+        )
+    elif labels:
+        reading.problems += _report_rivals(folder, labels)
+        READERS[format](reading, labels[format])
+    else:
+        _report_unread_labels(reading)
+    _add_the_rest(reading, format in LISTINGS and not whole, unlabelled_is_good)
+    return reading.dataset(format)
 
 
-def _load_coco_file(path: Path) -> Dataset:
-    folder = Folder.scan(path.parent)
-    if not folder.images:  # annotations/ beside images/
-        folder = Folder.scan(path.parent.parent)
-    reading = Reading(folder)
-    coco.read(reading, [path])
-    return reading.dataset("coco")
-
-
-def _load_folder(root: Path, unlabelled_is_good: bool) -> Dataset:
-    folder = Folder.scan(root)
-    if not folder.images:
+def _open(path: Path) -> tuple[Folder, Labels]:
+    """Labels that lie apart from their images, as in annotations/ or labels/train/, are followed upwards."""
+    if path.is_file() and path.suffix.lower() not in LABEL_SUFFIXES | IMAGE_SUFFIXES:
+        raise FlawsmithError("not a dataset", file=path, fix=GIVE_DATA)
+    start = Folder.scan(path if path.is_dir() else path.parent)
+    named = [bool(MASK_FOLDER.fullmatch(folder.name)) for folder in (start.root, start.root.parent)]
+    folder, mask_files = separate(start)
+    only_masks = any(named) and not mask_files and set(look_like_masks(start.images)) == {True}
+    if start.images and not only_masks:
+        labels = _labels_at(path, folder, mask_files)
+        if labels or path.is_dir() or path.suffix.lower() in yolo.SETTINGS:
+            return _narrowed(folder, path), labels
+    elif only_masks or start.with_suffix(*LABEL_SUFFIXES):
+        for root in start.root.parents[: 1 + named[1]]:
+            folder, mask_files = separate(Folder.scan(root))
+            if folder.images and (labels := _labels_at(path, folder, mask_files)):
+                return _around(_narrowed(folder, path), labels, path), labels
+        if only_masks and path.is_dir():
+            return start, {}
+    cause = "it is not a label file of a known format"
+    if not start.images:
         cause = f"no images ({', '.join(sorted(IMAGE_SUFFIXES))}) were found"
-        raise FlawsmithError(cause, file=root, fix="Give the folder that holds both images and labels")
-    folder, mask_files = masks.separate(folder)
-    reading = Reading(folder)
-    format = _read_labels(reading, mask_files)
-    if rest := reading.add_without_labels(folder.images, good=unlabelled_is_good):
+    raise FlawsmithError(cause, file=path, fix=GIVE_DATA)
+
+
+def _labels_at(path: Path, folder: Folder, mask_files: list[Path]) -> Labels:
+    """A listing comes first, then the format that labels the most images, then the one that says the most."""
+    folder = _narrowed(folder, path)
+    scope = path if path.is_dir() else path.parent
+    found = {
+        "coco": coco.find(folder),
+        "cvat": cvat.find(folder),
+        "label-studio": label_studio.find(folder),
+        "severstal": severstal.find(folder),
+        "labelme": labelme.find(folder),
+        "masks": [file for file in mask_files if file.is_relative_to(scope)],
+        "voc": voc.find(folder),
+        "yolo": yolo.find(folder),
+    }
+    if path.is_file() and path.suffix.lower() in yolo.SETTINGS:
+        found = {"yolo": found["yolo"]} if found["yolo"] else found
+    elif path.is_file():
+        found = {
+            name: [path] if name in LISTINGS else files for name, files in found.items() if path in files
+        }
+        if not found and path.suffix.lower() == ".json":  # so that reading it says what it lacks
+            found = {"coco": [path]}
+    most = len(folder.images)
+    order = sorted(found, key=lambda name: -most if name in LISTINGS else -min(len(found[name]), most))
+    return {name: found[name] for name in order if found[name]}
+
+
+def _narrowed(folder: Folder, path: Path) -> Folder:
+    """Without the label files that `path` does not stand for."""
+    if path == folder.root:
+        return folder
+    if path.suffix.lower() in yolo.SETTINGS:
+        return folder.keeping(lambda file: file == path or file.suffix.lower() not in yolo.SETTINGS)
+    scope = path if path.is_dir() else path.parent
+    return folder.keeping(lambda file: file.is_relative_to(scope) or not folder.may_hold_labels(file))
+
+
+def _around(folder: Folder, labels: Labels, path: Path) -> Folder:
+    """With only those folders of images that the label files reach into."""
+    format, files = next(iter(labels.items()))
+    if format in LISTINGS or path.suffix.lower() in yolo.SETTINGS:
+        return folder
+    reached = {
+        image.parent for image in (masks.pair(folder, files) if format == "masks" else folder.pair(files))
+    }
+    return replace(folder, images=tuple(image for image in folder.images if image.parent in reached))
+
+
+def _report_rivals(folder: Folder, labels: Labels) -> list[str]:
+    def handle(format: str) -> Path:
+        """What to give as the dataset to get this format."""
+        file = labels[format][0]
+        if format == "yolo" and (settings := folder.with_suffix(*yolo.SETTINGS)):
+            return settings[0]
+        if format in LISTINGS or file.parent in folder.images_by_folder or file.parent == folder.root:
+            return file
+        return file.parent
+
+    chosen, *others = labels
+    return [
+        f"Labels are read as {chosen}, and not from {counted(len(labels[other]), f'{other} file')}. "
+        f"To choose, give {handle(chosen)} or {handle(other)} as the dataset."
+        for other in others
+    ]
+
+
+def _report_unread_labels(reading: Reading) -> None:
+    folder = reading.folder
+    if files := folder.with_suffix(".csv", ".json", ".xml") + folder.label_files(".txt", ""):
+        names = some_of(map(folder.name_of, files))
+        reading.notes.append(f"Not read as labels: {names}. The formats are {', '.join(READERS)}.")
+    for name in ("labels", "masks", "annotations"):
+        if "image" in folder.root.name.lower() and (beside := folder.root.with_name(name)).is_dir():
+            reading.problems.append(
+                f"{beside} lies outside the dataset. To read it, give the folder above it."
+            )
+
+
+def _add_the_rest(reading: Reading, listed_only: bool, unlabelled_is_good: bool) -> None:
+    images = reading.unjudged if listed_only else reading.folder.images
+    if rest := reading.add_without_labels(images, good=unlabelled_is_good):
         which = f"{counted(len(rest), 'image')} ({some_of(rest, 3)})"
         if unlabelled_is_good:
             reading.notes.append(f"Declared good for having no labels: {which}.")
         else:
             reading.problems.append(
-                f"No labels were found for {which}. If such images show no defects, add --unlabelled-is-good."
+                f"{NO_LABELS} for {which}. If such images show no defects, add --unlabelled-is-good."
             )
-    return reading.dataset(format)
-
-
-def _read_labels(reading: Reading, mask_files: list[Path]) -> str:
-    """Reads the format that labels the most images; of equals, the one that says the most."""
-    folder = reading.folder
-    coco_files = coco.find(folder)
-    formats: dict[str, tuple[int, Callable[[Reading], None]]] = {
-        "coco": (len(folder.images) if coco_files else 0, partial(coco.read, files=coco_files)),
-        "labelme": (len(labelme.find(folder)), labelme.read),
-        "masks": (min(len(mask_files), len(folder.images)), partial(masks.read, files=mask_files)),
-        "voc": (len(voc.find(folder)), voc.read),
-        "yolo": (len(yolo.find(folder)), yolo.read),
-    }
-    found = sorted((name for name in formats if formats[name][0]), key=lambda name: -formats[name][0])
-    if not found:
-        _report_unread_labels(reading)
-        return "images"
-    if len(found) > 1:
-        reading.notes.append(f"Labels are read as {found[0]}; those in {', '.join(found[1:])} are not used.")
-    formats[found[0]][1](reading)
-    return found[0]
-
-
-def _report_unread_labels(reading: Reading) -> None:
-    if files := reading.folder.with_suffix(".csv", ".json", ".xml"):
-        reading.notes.append(
-            f"Not read as labels: {some_of(map(reading.folder.name_of, files))}. "
-            "The formats are YOLO, COCO, VOC, LabelMe and masks."
-        )

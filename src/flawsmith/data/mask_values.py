@@ -12,6 +12,9 @@ from flawsmith.core.images import Pixels, open_image, orientation_of, turn_uprig
 MOST_LEVELS = 16
 """More values than this, with no class list to explain them, are shades and not classes."""
 
+WHITE_BORDER = 0.75
+"""A mostly white mask whose border is whiter than this has a white background."""
+
 
 @dataclass(frozen=True)
 class MaskFile:
@@ -21,21 +24,33 @@ class MaskFile:
     size: tuple[int, int]
     left: int
     top: int
-    values: Pixels
+    kept: Pixels | None
+    """None where cutting would leave the whole frame."""
     levels: frozenset[int]
     """Its values other than 0."""
     coloured: bool
+    whiteness: float
+    """The share of its pixels that are nearer to its highest value than to 0."""
+    on_white: bool
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        values = read_values(path)
-        coloured = values.ndim == 3 and bool((values != values[..., :1]).any())
-        if values.ndim == 3:
-            values = values.max(axis=2)
+    def read(cls, path: Path, inverted: bool = False) -> Self:
+        values, coloured = _one_channel(read_values(path))
+        if inverted:
+            values = values.max() - values
         left, top, width, height = cv2.boundingRect(values)
-        drawn = values[top : top + height, left : left + width].copy()
-        levels = frozenset(np.flatnonzero(np.bincount(drawn.ravel())).tolist()) - {0}
-        return cls(path, (values.shape[1], values.shape[0]), left, top, drawn, levels, coloured)
+        drawn = values[top : top + height, left : left + width]
+        counts = np.bincount(drawn.ravel(), minlength=1)
+        levels = frozenset(np.flatnonzero(counts).tolist()) - {0}
+        whiteness = float(counts[(len(counts) - 1) // 2 + 1 :].sum() / values.size)
+        on_white = not inverted and whiteness > 0.5 and _has_white_border(values)
+        size = values.shape[1], values.shape[0]
+        left, top, kept = (0, 0, None) if on_white else (left, top, drawn.copy())
+        return cls(path, size, left, top, kept, levels, coloured, whiteness, on_white)
+
+    @property
+    def values(self) -> Pixels:
+        return _one_channel(read_values(self.path))[0] if self.kept is None else self.kept
 
     def has_flat_grey(self) -> bool:
         """Whether a value between black and white fills an area, as a class does and a soft edge does not."""
@@ -44,6 +59,19 @@ class MaskFile:
             cv2.erode((self.values == level).astype(np.uint8), block, borderValue=0).any()
             for level in self.levels - {255}
         )
+
+
+def _has_white_border(values: Pixels) -> bool:
+    border = np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
+    return bool(np.mean(border > values.max() / 2) > WHITE_BORDER)
+
+
+def _one_channel(values: Pixels) -> tuple[Pixels, bool]:
+    """Any colour stands out from the background, be that black or white. Also whether there was colour."""
+    if values.ndim == 2:
+        return values, False
+    darkest, lightest = values.min(axis=2), values.max(axis=2)
+    return darkest if _has_white_border(darkest) else lightest, bool((darkest != lightest).any())
 
 
 def read_values(path: Path) -> Pixels:

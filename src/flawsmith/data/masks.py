@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -11,65 +10,31 @@ import numpy as np
 
 from flawsmith.core.dataset import Sample
 from flawsmith.core.errors import FlawsmithError
-from flawsmith.core.geometry import Mask
 from flawsmith.core.images import Pixels, write_file, write_image
-from flawsmith.data.canvas import Canvas
+from flawsmith.data.canvas import UNNAMED_CLASS, Canvas
 from flawsmith.data.folder import ClassNumbers, Folder, agreed_names, label_path
-from flawsmith.data.mask_values import MaskFile, holds_class_numbers, read_values
+from flawsmith.data.mask_files import image_stem
+from flawsmith.data.mask_values import MaskFile, holds_class_numbers
+from flawsmith.data.names import is_generic, is_good
 from flawsmith.data.outlines import has_loose_box
 from flawsmith.data.reading import Reading, left_out
-from flawsmith.data.text import some_of
+from flawsmith.data.text import listing, some_of
 
-_MASK = r"masks?|labels?|ann|annotations?|gts?|ground[_ -]?truths?|seg|segmentations?(class)?"
-_SUBSET = r"train(ing)?|val(id(ation)?)?|test(ing)?"
-_OTHER = r"imgs?|images?|jpegimages|pics?|pictures?|photos?|frames?|data(set)?|raw|dir|png|jpe?g"
-MASK_FOLDER = re.compile(rf"(({_SUBSET})[_ -]?)?({_MASK})([_ -]?({_SUBSET}|{_OTHER}))?", re.I)
-MASK_ENDING = re.compile(rf"[_. -]({_MASK})$", re.I)
-GENERIC_FOLDER = re.compile(rf"(({_MASK}|{_SUBSET}|{_OTHER})[_ -]?)+\d*", re.I)
-GOOD_FOLDER = re.compile(r"(?<!not)(^|[_ -])(good|ok|free|normal|no[_ -]?defects?)$", re.I)
 BACKGROUND = re.compile(r"_*(background|bg|unlabell?ed)_*", re.I)
 
-UNNAMED_CLASS = "defect"
 MOST_CLASSES = 254
 """255 means "ignore" to most trainers."""
 MOSTLY_EMPTY = 0.75
 """A folder with a larger share of empty masks holds a batch of parts, and is not named for a class."""
 
 
-def separate(folder: Folder) -> tuple[Folder, list[Path]]:
-    """The folder without its masks among the images, and the masks."""
-    named = {path for path in folder.images if _is_named_as_mask(path, folder)}
-    pngs = [path for path in folder.images if path.suffix.lower() == ".png"]
-    photographs = {path.with_suffix("") for path in set(folder.images).difference(pngs)}
-    beside = [path for path in pngs if path.with_suffix("") in photographs]
-    # A PNG beside a JPEG may also be the same photograph saved twice.
-    masks = named.union(beside if any(map(_looks_like_mask, beside[:5])) else ())
-    rest = replace(folder, images=tuple(path for path in folder.images if path not in masks))
-    if any(rest.images_called(_image_stem(path, rest)) for path in masks):
-        return rest, sorted(masks)
-    return folder, []
-
-
-def _is_named_as_mask(path: Path, folder: Folder) -> bool:
-    *folders, _ = folder.name_of(path).split("/")
-    return bool(MASK_ENDING.search(path.stem)) or any(map(MASK_FOLDER.fullmatch, folders))
-
-
-def _looks_like_mask(path: Path) -> bool:
-    try:
-        counts = np.bincount(read_values(path).ravel())
-    except FlawsmithError:
-        return False
-    return bool(counts[0] and np.sort(counts)[-8:].sum() > 0.8 * counts.sum())
-
-
-def _image_stem(mask: Path, folder: Folder) -> str:
-    return mask.stem if folder.images_called(mask.stem) else MASK_ENDING.sub("", mask.stem)
+def pair(folder: Folder, files: list[Path]) -> dict[Path, list[Path]]:
+    return folder.pair(files, lambda path: image_stem(path, folder))
 
 
 def read(reading: Reading, files: list[Path]) -> None:
     folder = reading.folder
-    pairs = folder.pair(files, lambda path: _image_stem(path, folder))
+    pairs = pair(folder, files)
     reading.report_orphans(files, pairs)
     drawings = {}
     for image, paths in pairs.items():
@@ -83,17 +48,24 @@ def read(reading: Reading, files: list[Path]) -> None:
         for mask in masks:
             canvas.expect_size(*mask.size, mask.path)
 
-    names = agreed_names({path: _numbered(lines) for path, lines in folder.class_lists().items()})
+    names = names_by_value(folder)
     reading.listed_classes += names.values()
     if holds_class_numbers([mask for masks in drawings.values() for mask in masks], names):
         _draw_class_numbers(reading, drawings, names)
     else:
         _draw_binary(reading, drawings, names[1] if len(names) == 1 else UNNAMED_CLASS)
+    in_good_folders = (image for image in folder.images if is_good(_named_folder(image, folder)))
+    good = reading.add_without_labels(in_good_folders, good=True)
+    reading.notes += listing("Good, for lying without a mask in a folder of good parts", good)
+
+
+def names_by_value(folder: Folder) -> dict[int, str]:
+    return agreed_names({path: _numbered(lines) for path, lines in folder.class_lists().items()})
 
 
 def _numbered(lines: list[str]) -> dict[int, str]:
     """Class names by mask value. 0 is the background, whether the list names it or not."""
-    names = [line for line in lines if line != "__ignore__"]
+    names = lines[1:] if lines[:1] == ["__ignore__"] else lines
     return dict(enumerate(names[1:] if names and BACKGROUND.fullmatch(names[0]) else names, 1))
 
 
@@ -112,13 +84,14 @@ def _draw_class_numbers(
     for canvas, masks in drawings.items():
         for mask in masks:
             for level in sorted(mask.levels & labels.keys()):
-                _add_components(canvas, labels[level], mask.values == level, mask)
+                canvas.add_pieces(labels[level], mask.values == level, mask.left, mask.top)
             if mask.levels and not mask.levels & labels.keys():
                 canvas.problems.append("its mask marks only pixels to ignore, so it is unlabelled")
         reading.keep(canvas)
 
 
 def _draw_binary(reading: Reading, drawings: dict[Canvas, list[MaskFile]], unnamed: str) -> None:
+    drawings = _light_on_black(reading, drawings)
     folder_names = {
         mask.path: _named_folder(mask.path, reading.folder) or _named_folder(canvas.image, reading.folder)
         for canvas, masks in drawings.items()
@@ -128,7 +101,7 @@ def _draw_binary(reading: Reading, drawings: dict[Canvas, list[MaskFile]], unnam
     emptiness = defaultdict(list)
     for mask in everything:
         emptiness[folder_names[mask.path]].append(not mask.levels)
-    good = {name for name in emptiness if GOOD_FOLDER.search(name)}
+    good = {name for name in emptiness if is_good(name)}
     classes = {n for n, empty in emptiness.items() if n and n not in good and np.mean(empty) <= MOSTLY_EMPTY}
 
     soft = any(len(mask.levels) > 1 for mask in everything)
@@ -137,7 +110,7 @@ def _draw_binary(reading: Reading, drawings: dict[Canvas, list[MaskFile]], unnam
             name, file = folder_names[mask.path], reading.folder.name_of(mask.path)
             marked = mask.values > (127 if soft and mask.levels != {1} else 0)
             if marked.any() and name not in good:
-                _add_components(canvas, name if name in classes else unnamed, marked, mask)
+                canvas.add_pieces(name if name in classes else unnamed, marked, mask.left, mask.top)
             elif marked.any():
                 canvas.problems.append(
                     f"{file} marks a defect in a folder of good parts, so it is unlabelled"
@@ -160,18 +133,32 @@ def _draw_binary(reading: Reading, drawings: dict[Canvas, list[MaskFile]], unnam
         )
 
 
+def _light_on_black(reading: Reading, drawings: dict[Canvas, list[MaskFile]]) -> dict[Canvas, list[MaskFile]]:
+    """Decided for the set as a whole. A mask that seems to be drawn the other way round is not trusted."""
+    everything = [mask for masks in drawings.values() for mask in masks]
+    on_white = [mask for mask in everything if mask.on_white]
+    inverted = 2 * len(on_white) > len(everything) and any(mask.whiteness < 1 for mask in on_white)
+    if inverted:
+        reading.notes.append("The masks show defects dark on white, and are inverted before they are read.")
+    trusted = {}
+    for canvas, masks in drawings.items():
+        if odd := [m for m in masks if (m.whiteness < 0.5 if inverted else m.on_white and m.whiteness < 1)]:
+            canvas.problems.append(
+                f"{reading.folder.name_of(odd[0].path)} seems to be inverted, unlike the other masks, so the "
+                "image is unlabelled. Invert it, or label it with a box if the defect does fill the frame"
+            )
+            reading.keep(canvas, labelled=False)
+        else:
+            trusted[canvas] = (
+                [MaskFile.read(mask.path, inverted=True) for mask in masks] if inverted else masks
+            )
+    return trusted
+
+
 def _named_folder(path: Path, folder: Folder) -> str:
     """The nearest folder above the file whose name says more than `images` or `train`."""
     *folders, _ = folder.name_of(path).split("/")
-    return next((name for name in reversed(folders) if not GENERIC_FOLDER.fullmatch(name)), "")
-
-
-def _add_components(canvas: Canvas, label: str, marked: Mask, mask: MaskFile) -> None:
-    count, components, boxes, _ = cv2.connectedComponentsWithStats(marked.astype(np.uint8), connectivity=8)
-    for number in range(1, count):
-        x, y, width, height = boxes[number, :4].tolist()
-        piece = components[y : y + height, x : x + width] == number
-        canvas.add_mask(label, piece, mask.left + x, mask.top + y)
+    return next((name for name in reversed(folders) if not is_generic(name)), "")
 
 
 def write(folder: Path, samples: Iterable[Sample], classes: Sequence[str]) -> Iterator[tuple[str, Sample]]:

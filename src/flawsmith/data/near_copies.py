@@ -5,9 +5,11 @@ when the image is shifted, so it proposes a few candidates for each image. Phase
 shows whether the two grains line up.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import cache
+from typing import IO, Self
 
 import cv2
 import numpy as np
@@ -15,6 +17,8 @@ from scipy import fft
 
 from flawsmith.core.geometry import Floats
 from flawsmith.core.images import Pixels
+from flawsmith.core.seeds import random_stream
+from flawsmith.data.likely_pairs import BLOCK, likely_pairs
 
 SIDE = 64
 CANDIDATES = 8
@@ -24,10 +28,20 @@ CHANCE = 8 / SIDE
 """Unrelated grains peak at about half of this, on a scale where identical ones reach 1."""
 
 IDENTICAL = 0.9
+SAME_VIEW = 0.6
 
 BYSTANDERS = 8
 MARGIN = 2.5
 """A pair must match this many times better than each of its images matches bystanders."""
+
+MOST_COMPARED_IN_FULL = 5000
+"""Beyond this many images, candidates are proposed from short sketches of the speckle."""
+
+SKETCH, SKETCH_CANDIDATES, LEAST_LIKENESS = 256, 4, 0.3
+"""Unrelated sketches have a cosine of about 1 / √SKETCH."""
+
+Match = tuple[float, int, int]
+"""The peak and the two positions, the lower first, of a pair that lines up well enough."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +68,30 @@ class Grain:
 Fingerprint = tuple[Grain, Grain]
 
 
+class Fingerprints:
+    """Kept in a file, since those of 100,000 images take 1.6 GB."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._filled: list[tuple[float, float]] = []
+
+    def __len__(self) -> int:
+        return len(self._filled)
+
+    def append(self, grains: Fingerprint) -> None:
+        self._file.writelines(grain.detail.tobytes() for grain in grains)
+        self._filled.append((grains[0].filled, grains[1].filled))
+
+    def grains(self, view: int, positions: Iterable[int]) -> list[Grain]:
+        """The first or the second grain of each of these images."""
+        found, size = [], 2 * SIDE**2
+        for position in positions:
+            self._file.seek((2 * position + view) * size)
+            detail = np.frombuffer(self._file.read(size), np.float16).reshape(SIDE, SIDE)
+            found.append(Grain(detail, self._filled[position][view]))
+        return found
+
+
 def working_scale(sizes: Sequence[tuple[int, int]]) -> float:
     """Shrinks the set's typical image until the square covers about half of it."""
     return min(1.5 * SIDE / float(np.sqrt(np.median(np.prod(sizes, axis=1)))), 1) if sizes else 1
@@ -66,21 +104,65 @@ def fingerprint(pixels: Pixels, scale: float) -> Fingerprint:
     return Grain.of(grey, width, height), Grain.of(grey, SIDE, SIDE)
 
 
-def near_copies(prints: Sequence[Fingerprint]) -> tuple[set[tuple[int, int]], bool]:
+def near_copies(prints: Fingerprints) -> tuple[set[tuple[int, int]], bool]:
     """The matching pairs, and whether the images are so alike that only close copies can be found."""
     if len(prints) < 2:
         return set(), False
-    matches: list[tuple[float, int, int]] = []
-    one_scene = False
-    for grains in zip(*prints, strict=True):
-        phases, speckles = _spectra(grains)
-        usual = _usual_match(phases)
-        by_chance = CHANCE / np.sqrt([grain.filled for grain in grains])
-        matches += _matches(phases, speckles, np.minimum(np.maximum(by_chance, MARGIN * usual), IDENTICAL))
-        one_scene |= bool(np.median(usual / by_chance) > 1)
-    return {
-        (first, second) for peak, first, second in matches if peak > IDENTICAL or not one_scene
-    }, one_scene
+    search = _search_in_full if len(prints) <= MOST_COMPARED_IN_FULL else _search_by_sketch
+    matches, scenes = zip(*(search(prints, view) for view in (0, 1)), strict=True)
+    pairs = {(a, b) for found in matches for peak, a, b in found if peak > IDENTICAL or not any(scenes)}
+    return pairs, any(scenes)
+
+
+def show_one_view(prints: Fingerprints, pair: tuple[int, int]) -> bool:
+    """Whether two near-copies line up as they lie, unlike overlapping crops, and so show the same defects."""
+    first, second = (grain.detail.astype(np.float32).ravel() for grain in prints.grains(1, pair))
+    return bool(first @ second > SAME_VIEW * np.linalg.norm(first) * np.linalg.norm(second))
+
+
+def _search_in_full(prints: Fingerprints, view: int) -> tuple[list[Match], bool]:
+    grains = prints.grains(view, range(len(prints)))
+    phases, speckles = _spectra(grains)
+    needed, one_scene = _needed_peaks(grains, phases, _bystanders(prints, view))
+    return list(_matches(phases, speckles, needed)), one_scene
+
+
+def _search_by_sketch(prints: Fingerprints, view: int) -> tuple[list[Match], bool]:
+    bystanders, candidates, matches = _bystanders(prints, view), defaultdict(list), []
+
+    @cache
+    def needed(position: int) -> float:
+        grains = prints.grains(view, [position])
+        return float(_needed_peaks(grains, _spectra(grains)[0], bystanders)[0][0])
+
+    for first, second in likely_pairs(_sketches(prints, view), SKETCH_CANDIDATES, LEAST_LIKENESS).tolist():
+        candidates[first].append(second)
+    for first, others in candidates.items():
+        phases, _ = _spectra(prints.grains(view, [first, *others]))
+        turned = [phases[0], phases[0, -np.arange(SIDE)]]
+        peaks = np.max([_peaks(phase, phases[1:]) for phase in (*turned, *np.conj(turned))], axis=0)
+        for peak, other in zip(peaks.tolist(), others, strict=True):
+            if peak > CHANCE and peak > max(needed(first), needed(other)):
+                matches.append((peak, first, other))
+    some = prints.grains(view, range(0, len(prints), max(len(prints) // BLOCK, 1)))
+    return matches, _needed_peaks(some, _spectra(some)[0], bystanders)[1]
+
+
+def _sketches(prints: Fingerprints, view: int) -> Floats:
+    """Unit vectors that are the same for an image turned over, less what all the images have in common."""
+
+    def folded(positions: range) -> Floats:
+        _, speckles = _spectra(prints.grains(view, positions))
+        return (speckles + speckles[:, -np.arange(SIDE)])[:, : SIDE // 2 + 1].reshape(len(positions), -1)
+
+    everything = range(len(prints))
+    common = folded(everything[:: max(len(prints) // BLOCK, 1)]).mean(axis=0)
+    projection, _ = np.linalg.qr(random_stream("sketch").standard_normal((len(common), SKETCH), np.float32))
+    sketches = np.empty((len(prints), SKETCH), np.float16)
+    for start in everything[::BLOCK]:
+        block = (folded(everything[start : start + BLOCK]) - common) @ projection
+        sketches[start : start + BLOCK] = block / (np.linalg.norm(block, axis=1, keepdims=True) + 1e-6)
+    return sketches
 
 
 def _spectra(grains: Sequence[Grain]) -> tuple[Floats, Floats]:
@@ -100,16 +182,23 @@ def _peaks(phase: Floats, others: Floats) -> Floats:
     return fft.irfft2(others * phase.conj()).max(axis=(1, 2))
 
 
-def _usual_match(phases: Floats) -> Floats:
-    """A fixed camera makes all frames match, different parts too. This is by how much."""
-    if len(phases) < BYSTANDERS:
-        return np.zeros(len(phases))
-    bystanders = phases[np.linspace(0, len(phases) - 1, BYSTANDERS).astype(int)]
-    return np.quantile([_peaks(phase, bystanders) for phase in phases], 0.25, axis=1)
+def _bystanders(prints: Fingerprints, view: int) -> Floats | None:
+    positions = np.linspace(0, len(prints) - 1, BYSTANDERS).astype(int).tolist()
+    return None if len(prints) < BYSTANDERS else _spectra(prints.grains(view, positions))[0]
 
 
-def _matches(phases: Floats, speckles: Floats, needed: Floats) -> Iterator[tuple[float, int, int]]:
-    """The peak and the two positions, the lower first, of each pair that lines up well enough."""
+def _needed_peaks(grains: Sequence[Grain], phases: Floats, bystanders: Floats | None) -> tuple[Floats, bool]:
+    """A fixed camera makes all frames match, different parts too, so a pair must do better than usual.
+
+    Also whether that is the case here.
+    """
+    by_chance = CHANCE / np.sqrt([grain.filled for grain in grains])
+    usual = 0 if bystanders is None else np.quantile([_peaks(p, bystanders) for p in phases], 0.25, axis=1)
+    needed = np.minimum(np.maximum(by_chance, MARGIN * usual), IDENTICAL)
+    return needed, bool(np.median(usual / by_chance) > 1)
+
+
+def _matches(phases: Floats, speckles: Floats, needed: Floats) -> Iterator[Match]:
     rows = np.arange(SIDE)
     # Turning an image over reverses its spectrum's rows; turning it half round conjugates the spectrum.
     for order, count in ((rows, CANDIDATES), (-rows, MIRRORED_CANDIDATES)):

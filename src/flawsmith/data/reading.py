@@ -2,15 +2,29 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from flawsmith.core.dataset import Dataset, Provenance, Sample
 from flawsmith.core.errors import FlawsmithError
-from flawsmith.data.canvas import Canvas
+from flawsmith.data.canvas import STROKE_WIDTH, Canvas
 from flawsmith.data.folder import Folder
 from flawsmith.data.provenance import Mark, with_listed_provenance
 from flawsmith.data.text import counted, parse_json, some_of, tidy
 
 LEFT_OUT = "is left out"
+NO_LABELS = "No labels were found"
+
+Draw = Callable[[Path, Canvas], None]
+
+
+class Entry(NamedTuple):
+    """An image as a listing names it."""
+
+    file_name: str
+    draw: Draw | None
+    """None if nobody has judged it."""
+    group: str | None = None
+    provenance: Provenance | None = None
 
 
 class Reading:
@@ -23,7 +37,10 @@ class Reading:
         self.listed_classes: list[str] = []
         self._samples: dict[Path, Sample | None] = {}
         self._label_errors: list[FlawsmithError] = []
+        self.unjudged: list[Path] = []
+        self._orphans: list[str] = []
         self._clipped = 0
+        self._stroked = False
 
     def has(self, image: Path) -> bool:
         return image in self._samples
@@ -51,6 +68,7 @@ class Reading:
         labelled = labelled and bool(defects or not canvas.problems)
         self.problems += (f"{name}: {problem}." for problem in canvas.problems)
         self._clipped += canvas.clipped
+        self._stroked |= canvas.stroked
         sample = Sample(name, canvas.image, *canvas.size, defects, labelled, group, provenance)
         if canvas.note and not provenance:
             sample = parse_json(canvas.note, Mark, canvas.image).applied_to(sample)
@@ -60,7 +78,7 @@ class Reading:
         self,
         image: Path,
         file: Path,
-        draw: Callable[[Path, Canvas], None],
+        draw: Draw,
         group: str | None = None,
         provenance: Provenance | None = None,
     ) -> None:
@@ -78,27 +96,57 @@ class Reading:
         else:
             self.keep(canvas, group=group, provenance=provenance)
 
-    def draw_each(self, files: list[Path], draw: Callable[[Path, Canvas], None]) -> None:
+    def draw_each(self, files: list[Path], draw: Draw) -> None:
         """Reads a format that has one label file for each image."""
         pairs = self.folder.pair(files)
         for image, (file, *rivals) in pairs.items():
             if rivals:
                 cause = f"it has two label files, {file} and {rivals[0]}"
-                raise FlawsmithError(cause, file=image, fix="Move one of them out of the dataset's folder")
+                raise FlawsmithError(cause, file=image, fix="Give the folder of the right one as the dataset")
             self.draw(image, file, draw)
         self.report_orphans(files, pairs)
 
+    def draw_listed(self, listing: Path, entries: Iterable[Entry]) -> list[Path]:
+        """Reads a file that lists many images, and returns those that were found."""
+        found, missing, repeated = [], [], []
+        for file_name, draw, group, provenance in entries:
+            if (image := self.folder.locate(file_name, listing)) is None:
+                missing.append(file_name.lstrip("/"))
+            elif draw is None:
+                self.unjudged.append(image)
+            elif self.has(image):
+                repeated.append(self.folder.name_of(image))
+            else:
+                self.draw(image, listing, draw, group, provenance)
+                found.append(image)
+        name = self.folder.name_of(listing)
+        self._orphans += (f"{name}: {file_name}" for file_name in missing)
+        if missing:
+            self.problems.append(
+                f"{name}: {counted(len(missing), 'image')} listed but not found: {some_of(missing)}."
+            )
+        if repeated:
+            self.problems.append(
+                f"{name}: {counted(len(repeated), 'image')} listed before, of which the first entry is used: "
+                f"{some_of(repeated)}. To read this file alone, give {listing} as the dataset."
+            )
+        return found
+
     def report_orphans(self, files: Iterable[Path], pairs: dict[Path, list[Path]]) -> None:
-        if orphans := sorted(set(files).difference(*pairs.values())):
-            names = some_of(map(self.folder.name_of, orphans))
-            self.problems.append(f"No image was found for {counted(len(orphans), 'label file')}: {names}.")
+        if orphans := [self.folder.name_of(path) for path in sorted(set(files).difference(*pairs.values()))]:
+            self._orphans += orphans
+            self.problems.append(
+                f"No image was found for {counted(len(orphans), 'label file')}: {some_of(orphans)}."
+            )
 
     def add_without_labels(self, images: Iterable[Path], *, good: bool) -> list[str]:
         """Adds those of the images that no label file has spoken for, and returns their names."""
-        canvases = [canvas for image in images if not self.has(image) and (canvas := self.canvas(image))]
-        for canvas in canvases:
-            self.keep(canvas, labelled=good)
-        return [self.folder.name_of(canvas.image) for canvas in canvases]
+        names = []
+        for image in images:
+            if not self.has(image) and (canvas := self.canvas(image)):
+                self.keep(canvas, labelled=good)
+                names.append(self.folder.name_of(image))
+        return names
 
     def dataset(self, format: str) -> Dataset:
         samples = sorted(filter(None, self._samples.values()), key=lambda sample: sample.name)
@@ -112,11 +160,19 @@ class Reading:
         classes = dict.fromkeys([*map(tidy, self.listed_classes), *sorted(used)])
         if unused := [name for name in classes if name not in used]:
             self.notes.append(f"Listed classes that no image shows are left out: {some_of(unused)}.")
+        if self._stroked:
+            self.notes.append(f"Lines and points are read as strokes {STROKE_WIDTH} pixels wide.")
         if self._clipped:
             self.notes.append(f"Clipped to the edge of the image: {counted(self._clipped, 'shape')}.")
         found = tuple(name for name in classes if name in used)
         return Dataset(
-            tuple(samples), found, self.folder.root, format, tuple(self.problems), tuple(self.notes)
+            tuple(samples),
+            found,
+            self.folder.root,
+            format,
+            tuple(self.problems),
+            tuple(self.notes),
+            tuple(self._orphans),
         )
 
 

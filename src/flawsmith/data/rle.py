@@ -24,10 +24,19 @@ def encode_rle(defect: Defect, width: int, height: int) -> dict[str, Any]:
 
 def decode_rle(counts: str | list[int], width: int, height: int) -> Mask:
     """The whole frame's mask, from compressed or plain counts."""
-    runs = _unpack(counts) if isinstance(counts, str) else counts
+    mask, left = decode_columns(counts, width, height)
+    return np.pad(mask, ((0, 0), (left, width - left - mask.shape[1])))
+
+
+def decode_columns(counts: str | list[int], width: int, height: int) -> tuple[Mask, int]:
+    """Only the columns that the mask reaches, and the number of the first."""
+    runs = _unpack(counts) if isinstance(counts, str) else list(counts)
     if sum(runs) != width * height or min(runs) < 0:
         raise ValueError(f"an RLE mask does not add up to {width}×{height} pixels")
-    return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(width, height).T
+    left, runs[0] = divmod(runs[0], height)
+    if len(runs) % 2:
+        runs[-1] %= height
+    return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(-1, height).T, left
 
 
 def _unpack(text: str) -> list[int]:
@@ -38,6 +47,8 @@ def _unpack(text: str) -> list[int]:
         code = ord(character) - 48  # five bits of the value, and a sixth that says more follow
         value |= (code & 31) << shift
         shift += 5
+        if shift > 64:
+            raise ValueError("an RLE mask is damaged")
         if not code & 32:
             value -= (1 << shift) if code & 16 else 0
             runs.append(value + (runs[-2] if len(runs) > 2 else 0))

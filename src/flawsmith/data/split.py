@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from flawsmith.core.dataset import Dataset
+from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.data.groups import with_found_groups, with_listed_groups
 from flawsmith.data.sides import SPELLINGS, TEST, TRAIN, UNLABELLED
 from flawsmith.data.stratify import choose_test_groups
 from flawsmith.data.survey import survey
 from flawsmith.data.tables import read_column
-from flawsmith.data.text import counted, some_of
+from flawsmith.data.text import listing
 
 Sides = dict[str, str]
 """The side of each image that is used, by name."""
@@ -65,13 +65,13 @@ def split_dataset(
         problems += _move_misplaced(dataset, sides)
     problems += _drop_test_pixels(dataset, sides)
     for side in (TRAIN, UNLABELLED):
-        problems += _report_overlap(dataset, sides, side, surveyed.near_copies)
+        problems += report_twins(twins_of_test_images(dataset, sides, side, surveyed.near_copies), side)
 
     train, held_out, unlabelled = (_side(dataset, sides, side) for side in (TRAIN, TEST, UNLABELLED))
     if not train.samples:
         fix = " ".join(problems) or "Label some images, or add --unlabelled-is-good if they show no defects"
         raise FlawsmithError("no labelled image is left to train on", file=split or dataset.root, fix=fix)
-    return Split(train, held_out, unlabelled, method, (*problems, *_report_gaps(train, held_out)))
+    return Split(train, held_out, unlabelled, method, (*problems, *report_gaps(train, held_out)))
 
 
 def _joined(dataset: Dataset, test: Dataset) -> tuple[Dataset, Sides]:
@@ -112,8 +112,8 @@ def _move_misplaced(dataset: Dataset, sides: Sides) -> list[str]:
     for name in synthetic:
         del sides[name]
     return [
-        *_listing("Left out of the test set for being synthetic", synthetic),
-        *_listing(
+        *listing("Left out of the test set for being synthetic", synthetic),
+        *listing(
             "Neither trained nor tested on, for having no labels",
             bare,
             " If such images show no defects, add --unlabelled-is-good.",
@@ -130,27 +130,31 @@ def _drop_test_pixels(dataset: Dataset, sides: Sides) -> list[str]:
     ]
     for name in copies:
         del sides[name]
-    return _listing("Left out of training for being a copy of a test image, or made from one", copies)
+    return listing("Left out of training for being a copy of a test image, or made from one", copies)
 
 
-def _report_overlap(
+def twins_of_test_images(
     dataset: Dataset, sides: Sides, side: str, near_copies: list[tuple[int, int]]
-) -> list[str]:
-    """Names the test images whose part is also seen on another side."""
+) -> dict[Sample, Sample]:
+    """The test images whose part is also seen on another side, each with an image there that shows it."""
     relatives = {s.group: s for s in reversed(dataset.samples) if sides.get(s.name) == side}
     twins = {s: relatives[s.group] for s in dataset if sides.get(s.name) == TEST and s.group in relatives}
     for pair in near_copies:
         by_side = {sides.get(dataset.samples[index].name): dataset.samples[index] for index in pair}
         if by_side.keys() == {TEST, side}:
             twins[by_side[TEST]] = by_side[side]
-    return _listing(
+    return twins
+
+
+def report_twins(twins: dict[Sample, Sample], side: str) -> list[str]:
+    return listing(
         f"In the test set, but with a near-copy or an image of the same group in the {side} set",
         sorted(f"{sample.name} with {twin.name}" for sample, twin in twins.items()),
         " Scores may be too high: keep each part on one side.",
     )
 
 
-def _report_gaps(train: Dataset, test: Dataset) -> list[str]:
+def report_gaps(train: Dataset, test: Dataset) -> list[str]:
     """Names the classes that cannot be learned or cannot be tested."""
     trained, tested = ({defect.label for s in side for defect in s.defects} for side in (train, test))
     problems = []
@@ -172,7 +176,3 @@ def _side(dataset: Dataset, sides: Sides, side: str) -> Dataset:
     if side == UNLABELLED:
         samples = [replace(sample, defects=(), labelled=False) for sample in samples]
     return dataset.with_samples(samples)
-
-
-def _listing(finding: str, names: list[str], advice: str = "") -> list[str]:
-    return [f"{finding}: {counted(len(names), 'image')} ({some_of(names, 3)}).{advice}"] if names else []

@@ -8,8 +8,11 @@ from pathlib import Path
 
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.images import MOST_BYTES
 from flawsmith.data.reading import LEFT_OUT
 from flawsmith.data.text import folded, read_text, some_of, tidy
+
+csv.field_size_limit(MOST_BYTES)  # a cell may hold all the runs of a mask
 
 
 def read_column(
@@ -50,16 +53,16 @@ def rows_of(path: Path, key: str, column: str) -> Iterator[tuple[int, list[str],
     text = read_text(path)
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        header: list[str] = []
         try:
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+            for row in reader:
+                cells = [cell.strip() for cell in row]
+                if {key, column} <= set(names := [cell.casefold() for cell in cells]):
+                    header = names
+                elif header and any(cells):
+                    yield reader.line_num, header, cells
         except csv.Error as error:
             raise FlawsmithError(f"line {reader.line_num}: {error}", file=path) from None
-        header: list[str] = []
-        for line, cells in rows:
-            if {key, column} <= set(names := [cell.casefold() for cell in cells]):
-                header = names
-            elif header and any(cells):
-                yield line, header, cells
         if header:
             return
     fix = f"Start it with the line `{key},{column}`"
@@ -70,24 +73,28 @@ class _ImageIndex:
     """Finds an image by its name, by the end of its name, or by a longer path that ends in its name."""
 
     def __init__(self, dataset: Dataset) -> None:
-        self._problems = [folded(problem) for problem in dataset.problems]
+        problems = (folded(problem).partition(f" {LEFT_OUT}") for problem in dataset.problems)
+        self._left_out = {name.rpartition("/")[2] for name, found, _ in problems if found}
+        self._by_name = {sample.name: sample for sample in dataset}
         self._by_file_name = defaultdict(list)
         for sample in dataset:
             self._by_file_name[_parts(sample.name)[-1]].append(sample)
 
     def find(self, image: str) -> list[Sample]:
+        if exact := self._by_name.get(image.replace("\\", "/")):
+            return [exact]
         wanted = _parts(image)
         by_overlap = defaultdict(list)
         for sample in self._by_file_name.get(wanted[-1], []):
             name = _parts(sample.name)
             overlap = min(len(name), len(wanted))
             if name[-overlap:] == wanted[-overlap:]:
-                by_overlap[overlap, name == wanted, sample.name == image].append(sample)
+                by_overlap[overlap, name == wanted].append(sample)
         return by_overlap[max(by_overlap)] if by_overlap else []
 
     def was_left_out(self, image: str) -> bool:
         """An unreadable image is already named among the dataset's problems."""
-        return any(problem.startswith(f"{folded(image)} {LEFT_OUT}") for problem in self._problems)
+        return _parts(image)[-1] in self._left_out
 
 
 def _parts(name: str) -> list[str]:

@@ -1,24 +1,82 @@
 """Text in from label files, and out to the user."""
 
+import io
+import os
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
+from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
+import yaml
 from pydantic import BaseModel, ValidationError
 
 from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.images import MOST_BYTES, MOST_NESTING, check_file_size
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def read_text(path: Path) -> str:
+HEAD_BYTES = 2**20
+MOST_YAML_BYTES = 1_000_000
+
+
+@contextmanager
+def _opened(path: Path, most_bytes: int | None) -> Iterator[BinaryIO]:
     try:
-        return path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise FlawsmithError("not UTF-8 text", file=path, fix="Save it again as UTF-8") from None
+        with path.open("rb") as file:
+            if most_bytes:
+                check_file_size(os.fstat(file.fileno()).st_size, path, most_bytes)
+            yield file
     except OSError as error:
         raise FlawsmithError(f"cannot be read ({error.strerror})", file=path) from error
+
+
+def read_text(path: Path, most_bytes: int = MOST_BYTES) -> str:
+    try:
+        with _opened(path, most_bytes) as file:
+            return io.TextIOWrapper(file, "utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise FlawsmithError("not UTF-8 text", file=path, fix="Save it again as UTF-8") from None
+
+
+def head_of(path: Path) -> str:
+    """The ASCII at a file's start, which shows what it is meant to be even if it cannot be read."""
+    with suppress(FlawsmithError), _opened(path, None) as file:
+        return file.read(HEAD_BYTES).decode("ascii", "ignore").replace("\0", "")
+    return ""
+
+
+def read_xml(path: Path) -> Element:
+    """Entities are refused, since they are how an XML file reaches other files or fills the memory."""
+    parser: XMLPullParser[Element] = XMLPullParser(["start", "end"])
+    with _opened(path, MOST_BYTES) as file:
+        content = file.read()
+    try:
+        if b"<!ENTITY" in content.replace(b"\0", b""):
+            raise ValueError("it declares entities")
+        depth = 0
+        for start in range(0, len(content), 2**16):
+            parser.feed(content[start : start + 2**16])
+            for event, element in parser.read_events():  # noqa: B007 (the last to end is the root)
+                depth += 1 if event == "start" else -1
+                if depth > MOST_NESTING:
+                    raise ValueError(f"it is nested deeper than the limit of {MOST_NESTING}")
+        parser.close()
+    except (ParseError, LookupError, ValueError) as error:
+        raise FlawsmithError(f"not readable XML ({error})", file=path, fix="Export it again") from None
+    return element
+
+
+def read_yaml(path: Path) -> yaml.Node | None:
+    """As nodes, so that nothing is built from it, and classes named `no` or `010` stay text."""
+    text, depth = read_text(path, MOST_YAML_BYTES), 0
+    for event in yaml.parse(text, yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MOST_NESTING:
+            raise yaml.YAMLError(f"it is nested deeper than the limit of {MOST_NESTING}")
+    return yaml.compose(text, yaml.BaseLoader)
 
 
 def read_json(path: Path, model: type[Model]) -> Model:
@@ -58,3 +116,8 @@ def some_of(names: Iterable[str], most: int = 5) -> str:
     """The first few names, and how many more there are."""
     listed = list(names)
     return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
+
+
+def listing(finding: str, names: list[str], advice: str = "") -> list[str]:
+    """A sentence about these images, if there are any."""
+    return [f"{finding}: {counted(len(names), 'image')} ({some_of(names, 3)}).{advice}"] if names else []

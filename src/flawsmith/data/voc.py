@@ -2,52 +2,52 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostring
-
-from defusedxml import ElementTree
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from flawsmith.core.dataset import Sample
-from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.images import open_image, write_file
 from flawsmith.data.canvas import Canvas
 from flawsmith.data.folder import Folder, label_path
 from flawsmith.data.reading import Reading
+from flawsmith.data.text import read_xml
 
 
 def find(folder: Folder) -> list[Path]:
-    return folder.label_files(".xml")
+    return folder.label_files(".xml", r"<(\w+:)?annotation[\s>/]")
 
 
-def read(reading: Reading) -> None:
+def read(reading: Reading, files: list[Path]) -> None:
     # Paired by stem, because <filename> is stale as soon as anyone renames the files.
     reading.draw_each(reading.folder.with_suffix(".xml"), _draw)
     reading.notes.append("VOC corners are read as the format defines them: from 1, with both ends included.")
 
 
 def _draw(path: Path, canvas: Canvas) -> None:
-    try:
-        root = ElementTree.parse(path).getroot()
-    except (ParseError, LookupError, OSError) as error:
-        raise FlawsmithError(f"not readable XML ({error})", file=path, fix="Export it again") from None
-    if root.tag.rpartition("}")[2] != "annotation":
+    root = read_xml(path)
+    space, brace, tag = root.tag.rpartition("}")
+    if tag != "annotation":
         raise ValueError(f"it starts with <{root.tag}>, where VOC has <annotation>")
-    width, height = (float(_text(root, "size", side) or 0) for side in ("width", "height"))
-    canvas.expect_size(width, height, path)
-    for item in root.iterfind("{*}object"):
-        x0, y0, x1, y1 = (_corner(item, name) for name in ("xmin", "ymin", "xmax", "ymax"))
-        canvas.add_box(_text(item, "name"), [min(x0, x1) - 1, min(y0, y1) - 1, max(x0, x1), max(y0, y1)])
+    if brace:
+        for element in root.iter():
+            element.tag = element.tag.removeprefix(space + brace)
+    if (size := root.find("size")) is not None:
+        width, height = (float(size.findtext(side, "").strip() or 0) for side in ("width", "height"))
+        canvas.expect_size(width, height, path)
+    for item in root.findall("object"):
+        label, box = item.findtext("name", ""), item.find("bndbox")
+        if box is None:
+            raise ValueError(f"'{label}' has no <bndbox>")
+        x0, y0, x1, y1 = (_corner(box, name, label) for name in ("xmin", "ymin", "xmax", "ymax"))
+        (x0, x1), (y0, y1) = sorted((x0, x1)), sorted((y0, y1))
+        canvas.add_box(label, [x0 - 1, y0 - 1, x1, y1])
 
 
-def _text(element: Element, *tags: str) -> str:
-    return element.findtext("/".join("{*}" + tag for tag in tags), "").strip()
-
-
-def _corner(item: Element, name: str) -> float:
-    text = _text(item, "bndbox", name)
+def _corner(box: Element, name: str, label: str) -> float:
+    text = box.findtext(name, "")
     try:
         return float(text)
     except ValueError:
-        raise ValueError(f"<{name}> of '{_text(item, 'name')}' is '{text}', not a number") from None
+        raise ValueError(f"<{name}> of '{label}' is '{text}', not a number") from None
 
 
 def write(folder: Path, samples: Iterable[Sample], classes: Sequence[str]) -> Iterator[tuple[str, Sample]]:

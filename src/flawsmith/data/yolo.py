@@ -16,60 +16,66 @@ from flawsmith.data.folder import ClassNumbers, Folder, agreed_names, label_path
 from flawsmith.data.outlines import LOOSE_BOX, has_loose_box, outline_of
 from flawsmith.data.reading import Reading
 from flawsmith.data.sides import TEST, TRAIN
-from flawsmith.data.text import counted, read_text, some_of
+from flawsmith.data.text import head_of, listing, read_text, read_yaml
 
+SETTINGS = (".yaml", ".yml")
 LARGEST_FRACTION = 1.5
 """Rounding and careless dragging pass 1 by a little. More than this is in pixels or per cent."""
 
 
 def find(folder: Folder) -> list[Path]:
-    return folder.label_files(".txt")
+    return folder.label_files(".txt", r"(?m)\A\s*\Z|^[ \t]*-?[\d.]+([ \t,;]+[-\d.n]\S*){2}")
 
 
-def read(reading: Reading) -> None:
+def read(reading: Reading, files: list[Path]) -> None:
     folder = reading.folder
     names = _class_names(folder)
     reading.listed_classes += (names[number] for number in sorted(names))
     if not names:
         reading.notes.append("No data.yaml or classes.txt names the classes, so they are named by number.")
-    files = [path for path in folder.with_suffix(".txt") if folder.images_called(path.stem) or _is_rows(path)]
-    reading.draw_each(files, partial(_draw, names=names))
+    reading.draw_each([*files, *filter(_is_rows, folder.listings(".txt"))], partial(_draw, names=names))
 
     # Where the set keeps to images/ folders, a picture elsewhere is a plot or a preview, not a good part.
     inside = {image for image in folder.images if "images" in folder.name_of(image).lower().split("/")}
     keeps_to_layout = all(image in inside for image in folder.images if reading.has(image))
-    if good := reading.add_without_labels(sorted(inside) if keeps_to_layout else folder.images, good=True):
-        count = counted(len(good), "image")
-        reading.notes.append(
-            f"Good, as YOLO defines it, for having no label file: {count} ({some_of(good)})."
-        )
+    good = reading.add_without_labels(sorted(inside) if keeps_to_layout else folder.images, good=True)
+    reading.notes += listing("Good, as YOLO defines it, for having no label file", good)
 
 
 def _is_rows(path: Path) -> bool:
     """Tells a label file that has lost its image from a README or a list of names."""
-    words = path.read_bytes().split(maxsplit=5)[:5] if path.is_file() else []
-    return len(words) == 5 and words[0].isdigit() and all(b"." in word for word in words[1:])
+    words = head_of(path).split(maxsplit=5)[:5]
+    return len(words) == 5 and words[0].isdigit() and all("." in word for word in words[1:])
 
 
 def _class_names(folder: Folder) -> dict[int, str]:
     lists = {path: dict(enumerate(names)) for path, names in folder.class_lists().items()}
     # The folder given may be train/ or val/, with data.yaml one level up.
-    settings = folder.with_suffix(".yaml", ".yml") or ([] if lists else folder.root.parent.glob("data.yaml"))
+    settings = folder.with_suffix(*SETTINGS) or ([] if lists else folder.root.parent.glob("data.yaml"))
     return agreed_names(lists | {path: _names_in_yaml(path) for path in settings})
 
 
 def _names_in_yaml(path: Path) -> dict[int, str]:
     try:
-        # Every value stays text, or the classes `no` and `010` would become False and 8.
-        settings = yaml.load(read_text(path), yaml.BaseLoader)
-        names = settings.get("names", []) if isinstance(settings, dict) else []
-        if isinstance(names, str):
+        root = read_yaml(path)
+        entries = root.value if isinstance(root, yaml.MappingNode) else []
+        names = next((value for key, value in entries if key.value == "names"), None)
+        if names is None:
+            return {}
+        if isinstance(names, yaml.ScalarNode):
             raise ValueError("`names` is not a list")
-        numbered = names.items() if isinstance(names, dict) else enumerate(names)
-        return {int(number): str(name).strip() for number, name in numbered}
+        if isinstance(names, yaml.MappingNode):
+            return {int(_scalar(number)): _scalar(name) for number, name in names.value}
+        return dict(enumerate(map(_scalar, names.value)))
     except (yaml.YAMLError, ValueError) as error:
         cause = f"the class names cannot be read ({' '.join(str(error).split())})"
         raise FlawsmithError(cause, file=path, fix="Write them as `names: [scratch, dent]`") from None
+
+
+def _scalar(node: yaml.Node) -> str:
+    if not isinstance(node, yaml.ScalarNode):
+        raise ValueError(f"line {node.start_mark.line + 1} has a list in the place of a name")
+    return node.value.strip()
 
 
 def _draw(path: Path, canvas: Canvas, names: dict[int, str]) -> None:

@@ -20,8 +20,8 @@ ABOUT_GOOD_IMAGES = " If such images show no defects", "The test set has no good
 
 
 def open_classes(data: Data) -> Dataset:
-    """A labelled dataset as it is, and any other folder as class folders."""
-    dataset = open_data(data)
+    """A labelled dataset as it is, and any other folder as class folders, of which good/ is one."""
+    dataset = open_data(data, class_folders=False)
     return dataset if any(sample.defects for sample in dataset) else by_folder(dataset)
 
 

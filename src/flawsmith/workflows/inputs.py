@@ -11,6 +11,7 @@ from flawsmith.core.progress import console
 from flawsmith.core.seeds import derive_seed
 from flawsmith.data import Split, load_dataset, split_dataset
 from flawsmith.data.groups import with_found_groups, with_listed_groups
+from flawsmith.data.load import load_labelled
 from flawsmith.data.survey import survey
 from flawsmith.data.text import some_of
 
@@ -35,8 +36,16 @@ def described(data: Data | None) -> Path | str | None:
     return optional_path(data)
 
 
-def open_data(data: Data, unlabelled_is_good: bool = False) -> Dataset:
-    return data if isinstance(data, Dataset) else load_dataset(data, unlabelled_is_good=unlabelled_is_good)
+def open_data(data: Data, unlabelled_is_good: bool = False, *, class_folders: bool = True) -> Dataset:
+    if isinstance(data, Dataset):
+        return data
+    return (load_dataset if class_folders else load_labelled)(data, unlabelled_is_good=unlabelled_is_good)
+
+
+def check_outside(out: Path, dataset: Dataset) -> None:
+    if dataset.root and out.resolve().is_relative_to(dataset.root.resolve()):
+        cause = f"the output lies inside the dataset's folder, {dataset.root}, which is never written to"
+        raise FlawsmithError(cause, file=out, fix="Give -o a folder outside it")
 
 
 def image_paths(images: Images) -> list[Path]:

@@ -1,0 +1,69 @@
+"""Severstal's CSV: a row of runs for each image and class, counted from 1 and column by column."""
+
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from flawsmith.data.canvas import UNNAMED_CLASS, Canvas
+from flawsmith.data.folder import Folder
+from flawsmith.data.masks import names_by_value
+from flawsmith.data.reading import Entry, Reading
+from flawsmith.data.tables import rows_of
+from flawsmith.data.text import head_of, listing
+
+RUNS, JOINED = "encodedpixels", "imageid_classid"
+NOTHING = ("", "nan", "-1")
+
+Row = tuple[int, str, str]
+"""Line number, class and runs."""
+
+
+def find(folder: Folder) -> list[Path]:
+    """A submission has the same columns, but holds guesses."""
+    files = [path for path in folder.with_suffix(".csv", ".tsv") if RUNS in head_of(path).lower()]
+    return [path for path in files if "submission" not in path.name.lower()]
+
+
+def read(reading: Reading, files: list[Path]) -> None:
+    names = {str(number): name for number, name in names_by_value(reading.folder).items()}
+    reading.listed_classes += names.values()
+    folders: set[Path] = set()
+    for path in files:
+        rows = _rows_by_image(path, names)
+        entries = (Entry(image, partial(_draw, rows=found)) for image, found in rows.items())
+        images = reading.draw_listed(path, entries)
+        if all(runs for found in rows.values() for *_, runs in found):  # the layout that lists defects only
+            folders.update(image.parent for image in images)
+    reading.notes.append("Runs are read column by column, from 1. Each connected piece is one defect.")
+    good = reading.add_without_labels((i for i in reading.folder.images if i.parent in folders), good=True)
+    reading.notes += listing("Good, as Severstal defines it, for having no row", good)
+
+
+def _rows_by_image(path: Path, names: dict[str, str]) -> dict[str, list[Row]]:
+    joined, rows = JOINED in head_of(path).lower(), defaultdict(list)
+    for line, header, cells in rows_of(path, JOINED if joined else "imageid", RUNS):
+        row = dict(zip(header, cells, strict=False))
+        if cells[0].startswith("#"):
+            continue
+        if joined:
+            image, _, label = row.get(JOINED, "").rpartition("_")
+        else:
+            image, label = row.get("imageid", ""), row.get("classid", UNNAMED_CLASS).removesuffix(".0")
+        runs = "" if row.get(RUNS, "").lower() in NOTHING else row[RUNS]
+        rows[image].append((line, names.get(label, label), runs))
+    return rows
+
+
+def _draw(path: Path, canvas: Canvas, rows: list[Row]) -> None:
+    for line, label, text in (row for row in rows if row[2]):
+        if len(words := text.split()) % 2 or not all(word.isdecimal() and len(word) < 12 for word in words):
+            raise ValueError(f"line {line}: the runs are not pairs of whole numbers")
+        starts, lengths = np.array([int(word) for word in words]).reshape(-1, 2).T
+        if starts.min() < 1 or (starts + lengths - 1).max() > canvas.width * canvas.height:
+            raise ValueError(f"line {line}: a run lies outside the {canvas.width}×{canvas.height} image")
+        mask = np.zeros(canvas.width * canvas.height, bool)
+        for start, length in zip(starts.tolist(), lengths.tolist(), strict=True):
+            mask[start - 1 : start - 1 + length] = True
+        canvas.add_pieces(label, mask.reshape(canvas.width, canvas.height).T)

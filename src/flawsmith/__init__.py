@@ -16,10 +16,16 @@ if TYPE_CHECKING:
     from flawsmith.generators.request import Request as Request
     from flawsmith.inspector.model import Inspector as Inspector
     from flawsmith.inspector.settings import Training as Training
+    from flawsmith.line.station import Station as Station
+    from flawsmith.server.serving import serve as serve
+    from flawsmith.server.settings import Serving as Serving
+    from flawsmith.workflows.calibrating import calibrate as calibrate
     from flawsmith.workflows.checking import check as check
+    from flawsmith.workflows.classification import classify as classify
     from flawsmith.workflows.comparison import compare as compare
     from flawsmith.workflows.conversion import convert as convert
     from flawsmith.workflows.demonstration import demo as demo
+    from flawsmith.workflows.exporting import export as export
     from flawsmith.workflows.fitting import fit as fit
     from flawsmith.workflows.fitting import load_generator as load_generator
     from flawsmith.workflows.fitting import pretrain as pretrain
@@ -31,7 +37,6 @@ if TYPE_CHECKING:
     from flawsmith.workflows.scoring import score as score
     from flawsmith.workflows.steps import evaluate as evaluate
     from flawsmith.workflows.steps import train as train
-    from flawsmith.workflows.teaching import classify as classify
     from flawsmith.workflows.teaching import teach as teach
 
 _HOMES = {
@@ -44,10 +49,16 @@ _HOMES = {
     "generators.request": ["Controls", "Request"],
     "inspector.model": ["Inspector"],
     "inspector.settings": ["Training"],
+    "line.station": ["Station"],
+    "server.serving": ["serve"],
+    "server.settings": ["Serving"],
+    "workflows.calibrating": ["calibrate"],
     "workflows.checking": ["check"],
+    "workflows.classification": ["classify"],
     "workflows.comparison": ["compare"],
     "workflows.conversion": ["convert"],
     "workflows.demonstration": ["demo"],
+    "workflows.exporting": ["export"],
     "workflows.fitting": ["fit", "load_generator", "pretrain"],
     "workflows.gathering": ["gather"],
     "workflows.generation": ["generate", "methods"],
@@ -55,7 +66,7 @@ _HOMES = {
     "workflows.main_job": ["run"],
     "workflows.scoring": ["score"],
     "workflows.steps": ["evaluate", "train"],
-    "workflows.teaching": ["classify", "teach"],
+    "workflows.teaching": ["teach"],
 }
 
 if not TYPE_CHECKING:

@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 
 import flawsmith
 from flawsmith.app import options, printing
+from flawsmith.app.deploying import Runtime
 from flawsmith.app.printing import show
 
 app = Typer()
@@ -39,14 +40,15 @@ def teach(
 
 @app.command()
 def classify(
-    classifier: Annotated[Path, Argument(metavar="CLASSIFIER", help="What teach wrote.")],
+    classifier: Annotated[Path, Argument(metavar="CLASSIFIER", help="What teach or export wrote.")],
     images: options.Images,
     together: Annotated[bool, Option("--together", help="Let the images inform each other.")] = False,
     unknown: Annotated[bool, Option(help="Answer unknown for what is like no class.")] = True,
+    runtime: Runtime = None,
     as_json: options.Json = False,
 ) -> None:
     """Name the defect in each image."""
-    for answer in flawsmith.classify(classifier, images, together=together, unknown=unknown):
+    for answer in flawsmith.classify(classifier, images, together=together, unknown=unknown, runtime=runtime):
         if as_json:
             print(json.dumps(answer.as_json()), flush=True)
         else:

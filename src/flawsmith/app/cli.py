@@ -7,8 +7,9 @@ import typer
 from typer import Option
 
 import flawsmith
-from flawsmith.app import classifying, datasets, generating, inspecting, main_job
+from flawsmith.app import classifying, datasets, deploying, generating, inspecting, main_job
 from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.extras import distribution, reporting_light_install
 
 app = typer.Typer(
     help=flawsmith.__doc__,
@@ -17,13 +18,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (main_job, datasets, generating, inspecting, classifying):
+for commands in (main_job, datasets, generating, inspecting, classifying, deploying):
     app.add_typer(commands.app)
 
 
 def main() -> None:
     try:
-        app(prog_name="flawsmith")
+        with reporting_light_install():
+            app(prog_name="flawsmith")
     except (FlawsmithError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
@@ -33,7 +35,7 @@ def print_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
 
-        print(f"flawsmith {version('flawsmith')}")
+        print(f"flawsmith {version(distribution())}")
         raise typer.Exit
 
 

@@ -8,12 +8,22 @@ from typer import Argument, Option, Typer
 
 import flawsmith
 from flawsmith.app import options, printing
+from flawsmith.app.deploying import (
+    AnyInspector,
+    Classifier,
+    MmPerPixel,
+    Runtime,
+    Station,
+    Workers,
+    read_pitch,
+)
 from flawsmith.app.printing import say, show
 from flawsmith.classifier.settings import Examination
 from flawsmith.inspector.settings import Training
 
 if TYPE_CHECKING:
-    from flawsmith.inspector.model import Inspection
+    from flawsmith.core.dataset import Defect
+    from flawsmith.inspector.answers import Inspection
 
 app = Typer()
 
@@ -72,25 +82,49 @@ def evaluate(
 
 @app.command()
 def inspect(
-    model: options.Model,
+    model: AnyInspector,
     images: options.Images,
     min_score: Annotated[
         float | None, Option(help="List findings from this score, not from the threshold.")
     ] = None,
-    classifier: Annotated[Path | None, Option(help="Renames the findings that it recognises.")] = None,
+    classifier: Classifier = None,
+    station: Station = None,
+    mm_per_pixel: MmPerPixel = None,
+    groups: options.Groups = None,
+    out: Annotated[Path | None, Option("--out", "-o", help="A folder for CSV files and overlays.")] = None,
+    runtime: Runtime = None,
+    workers: Workers = None,
     as_json: options.Json = False,
 ) -> None:
     """Give a verdict and the defects for each image."""
-    for inspection in flawsmith.inspect(model, images, min_score=min_score, classifier=classifier):
+    inspections = flawsmith.inspect(
+        model, images, min_score=min_score, classifier=classifier, station=station, groups=groups, out=out,
+        mm_per_pixel=read_pitch(mm_per_pixel), runtime=runtime, workers=workers,
+    )  # fmt: skip
+    part = None
+    for inspection in inspections:
         if as_json:
             print(json.dumps(inspection.as_json()), flush=True)
-        else:
-            print_inspection(inspection)
+            continue
+        if inspection.part and inspection.part != part:
+            say(f"{inspection.part.verdict:<14}  part {inspection.part.name}", "bold")
+        part = inspection.part
+        print_inspection(inspection)
 
 
 def print_inspection(inspection: "Inspection") -> None:
-    details = inspection.reason or ", ".join(
-        f"{defect.label} {defect.score:.2f}" for defect in inspection.defects
-    )
+    from flawsmith.inspector.answers import Finding
+
+    def described(defect: "Defect") -> str:
+        text = f"{defect.label} {defect.score:.2f}"
+        if isinstance(defect, Finding):
+            size = defect.size
+            text += f" {size.length:.1f}×{size.width:.1f} {size.unit}" + (
+                "" if defect.rejected else " accepted"
+            )
+        return text
+
+    details = inspection.reason or ", ".join(map(described, inspection.defects))
+    drift = f"  ({inspection.drift})" if inspection.drift else ""
     style = {"ok": None, "defect": "red", "cannot_inspect": "yellow"}[inspection.verdict]
-    say(f"{inspection.verdict:<14}  {inspection.image}  {details}".rstrip(), style)
+    say(f"{inspection.verdict:<14}  {inspection.image}  {details}".rstrip() + drift, style)

@@ -10,11 +10,12 @@ import torch
 from pydantic import BaseModel
 from torch import Tensor, nn
 
+from flawsmith.classifier.answers import check_pixels
 from flawsmith.classifier.recipe import Recipe
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.geometry import Floats
 from flawsmith.core.images import Pixels
-from flawsmith.core.intensity import DARK_OFFSET, as_grey, as_shares, used_bits
+from flawsmith.core.intensity import DARK_OFFSET, as_grey, as_shares
 from flawsmith.core.progress import track
 from flawsmith.core.seeds import random_stream
 from flawsmith.nets.backbone import best_device, pretrained
@@ -90,13 +91,15 @@ class Encoder:
 
     @torch.inference_mode()
     def features(self, images: Floats) -> Floats:
-        batch = normalised(images, self.network)
+        return self.of_batch(normalised(images, self.network)).cpu().numpy()
+
+    def of_batch(self, batch: Tensor) -> Tensor:
         if self.recipe.features == "pooled":
-            return self.network(batch).cpu().numpy()
+            return self.network(batch)
         layers = sorted({max(round(len(self.network.feature_info) * depth) - 1, 0) for depth in DEPTHS})
         maps = self.network.forward_intermediates(batch, layers, norm=True, intermediates_only=True)
         statistics = (part for layer in maps for part in torch.std_mean(layer, dim=(2, 3), correction=0))
-        return torch.cat(list(statistics), dim=1).cpu().numpy()
+        return torch.cat(list(statistics), dim=1)
 
     def learn_rotations(self, images: Sequence[Floats], seed: int) -> list[float]:
         """The pretext task, which needs no labels. The lower half of the layers learns more slowly."""
@@ -121,15 +124,6 @@ class Encoder:
         ]
         steps = self.recipe.rotation_steps
         return list(track(optimise(groups, loss_at, steps, weight_decay=1e-4), "Tuning the encoder", steps))
-
-
-def check_pixels(pixels: Pixels, bits: int) -> None:
-    if pixels.dtype not in (np.uint8, np.uint16) or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,)):
-        raise FlawsmithError("its pixels are not 8-bit or 16-bit, grey or RGB")
-    if not pixels.size or pixels.min() == pixels.max():
-        raise FlawsmithError("it is blank")
-    if pixels.dtype == np.uint16 and max(used_bits(pixels), 9) > bits:
-        raise FlawsmithError(f"it is deeper than the {bits}-bit images that the classifier was taught")
 
 
 @cache

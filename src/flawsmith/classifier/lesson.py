@@ -5,8 +5,9 @@ from contextlib import suppress
 
 import numpy as np
 
+from flawsmith.classifier.answers import check_pixels
 from flawsmith.classifier.calibration import calibrate
-from flawsmith.classifier.encoder import Encoder, check_pixels
+from flawsmith.classifier.encoder import Encoder
 from flawsmith.classifier.material import Material
 from flawsmith.classifier.model import (
     Classifier,

@@ -34,7 +34,7 @@ class Material:
         return replace(self, support=self.support[support], labels=self.labels[support], turned=turned)
 
     @cached_property
-    def _scale(self) -> tuple[Floats, Floats]:
+    def scale(self) -> tuple[Floats, Floats]:
         known = np.vstack([self.support, self.unlabelled])
         variance = known.var(axis=0)
         # Centred on the images alone, a common class would lie around the origin, and so point every way.
@@ -45,7 +45,7 @@ class Material:
         return centre, np.sqrt(variance + SPREAD_FLOOR * np.median(variance) + 1e-12)
 
     def standardised(self, features: Floats) -> Floats:
-        mean, spread = self._scale
+        mean, spread = self.scale
         return unit((features - mean) / spread)
 
     @cached_property

@@ -2,10 +2,11 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import safetensors.numpy
@@ -13,6 +14,9 @@ import safetensors.torch
 from pydantic import BaseModel, Field
 from scipy.special import softmax
 
+from flawsmith.classifier.answers import UNKNOWN as UNKNOWN
+from flawsmith.classifier.answers import Answer, Image, Legend, opened
+from flawsmith.classifier.answers import Classification as Classification
 from flawsmith.classifier.calibration import Calibration, familiarity
 from flawsmith.classifier.encoder import Blueprint, Encoder
 from flawsmith.classifier.material import Judge, Material
@@ -22,15 +26,11 @@ from flawsmith.classifier.settings import MANIFEST
 from flawsmith.classifier.trained import Curves, Trained
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.geometry import Floats
-from flawsmith.core.images import Pixels, read_image, write_file
+from flawsmith.core.images import Pixels, write_file
 from flawsmith.core.manifests import read_manifest, reporting_damage, write_manifest
 from flawsmith.nets.cache import BATCH
 
 ENCODER = "encoder.safetensors"
-UNKNOWN = "unknown"
-REASONS = 3
-
-Image = Path | str | Pixels
 
 
 class Known(BaseModel, frozen=True):
@@ -61,29 +61,6 @@ class Manifest(BaseModel, frozen=True):
     """Named by its content, so that a teaching that is cut short leaves the earlier classifier whole."""
 
 
-@dataclass(frozen=True)
-class Neighbour:
-    image: str
-    label: str
-    similarity: float
-
-
-@dataclass(frozen=True)
-class Classification:
-    image: str
-    label: str | None
-    """A class or `unknown`; None if the image cannot be classified."""
-    score: float
-    """The chance that the likeliest class is right, if the image is of a known class."""
-    scores: dict[str, float] = field(default_factory=dict)
-    nearest: list[Neighbour] = field(default_factory=list)
-    """The taught images that it is most like."""
-    reason: str | None = None
-
-    def as_json(self) -> dict[str, Any]:
-        return {key: value for key, value in asdict(self).items() if key != "reason" or value}
-
-
 def fit_judge(material: Material, recipe: Recipe, seed: int) -> tuple[Judge, Curves]:
     return (
         Trained.fit(material, recipe, seed)
@@ -103,6 +80,16 @@ class Classifier:
     def classes(self) -> list[str]:
         return self.manifest.classes
 
+    @cached_property
+    def legend(self) -> Legend:
+        manifest, labels = self.manifest, (self.classes[number] for number in self.material.labels)
+        return Legend(
+            classes=self.classes,
+            support=[(known.name, label) for known, label in zip(manifest.support, labels, strict=True)],
+            least_familiarity=manifest.calibration.least_familiarity,
+            bits=manifest.bits,
+        )
+
     def classify(
         self, images: Iterable[Image], together: bool = False, unknown: bool = True
     ) -> Iterator[Classification]:
@@ -120,14 +107,7 @@ class Classifier:
 
     def _features(self, images: Sequence[Image]) -> list[tuple[str, Floats | str]]:
         """Each image's name, and its features or why it has none."""
-        found: list[tuple[str, Floats | str]] = []
-        for image in images:
-            name = str(image) if isinstance(image, Path | str) else ""
-            try:
-                pixels = read_image(Path(image).expanduser()) if isinstance(image, Path | str) else image
-                found.append((name, self.prepared(pixels)))
-            except FlawsmithError as error:
-                found.append((name, error.cause))
+        found = [opened(image, self.prepared) for image in images]
         usable = [image for _, image in found if not isinstance(image, str)]
         features = iter(self.encoder.features(np.stack(usable)) if usable else ())
         return [(name, image if isinstance(image, str) else next(features)) for name, image in found]
@@ -143,25 +123,17 @@ class Classifier:
             else:
                 yield Classification(name, *next(answers))
 
-    def answers(
-        self, features: Floats, together: bool = False, unknown: bool = True
-    ) -> Iterator[tuple[str, float, dict[str, float], list[Neighbour]]]:
+    def answers(self, features: Floats, together: bool = False, unknown: bool = True) -> Iterator[Answer]:
         material, calibration = self.material, self.manifest.calibration
         alone = self.judge.alone(features)
         odds = softmax(
             calibration.sharpness * (self.judge.together(features) if together else alone).likeness, axis=1
         )
-        strange = familiarity(material, features, alone.likeness) < calibration.least_familiarity
-        for own, row, is_strange in zip(features, odds, strange & unknown, strict=True):
+        for own, row, familiar in zip(
+            features, odds, familiarity(material, features, alone.likeness), strict=True
+        ):
             similarity = material.known[: len(material.labels)] @ material.standardised(own)
-            nearest = [
-                Neighbour(
-                    self.manifest.support[n].name, self.classes[material.labels[n]], float(similarity[n])
-                )
-                for n in np.argsort(-similarity)[:REASONS]
-            ]
-            label = UNKNOWN if is_strange else self.classes[row.argmax()]
-            yield label, float(row.max()), dict(zip(self.classes, row.tolist(), strict=True)), nearest
+            yield self.legend.answer(row, familiar, similarity, unknown)
 
     def save(self, folder: Path) -> None:
         arrays = {part.name: getattr(self.material, part.name) for part in fields(Material)}

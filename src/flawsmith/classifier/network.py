@@ -1,5 +1,6 @@
 """The paper's network, from the features of image and text to each class's logit. Equations are its own."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -13,6 +14,8 @@ PROPAGATION, NEIGHBOURS = 1.0, 5
 BANDWIDTH = 0.7
 """Twice the Gaussian's variance, between nodes of unit length."""
 UNLABELLED = -1
+
+Solver = Callable[[Tensor, Tensor], Tensor]
 
 
 class Layer(nn.Module):
@@ -86,7 +89,9 @@ class Network(nn.Module):
         self.fusion = (Gate if recipe.fusion == "gate" else Variational)(WIDTH * (2 if text_width else 1))
         self.convolutions = nn.ModuleList(Layer(WIDTH) for _ in range(recipe.gcn_layers * recipe.graph))
 
-    def forward(self, images: Tensor, labels: Tensor, texts: Tensor, senders: int) -> Output:
+    def forward(
+        self, images: Tensor, labels: Tensor, texts: Tensor, senders: int, solve: Solver = torch.linalg.solve
+    ) -> Output:
         """Only the first `senders` nodes pass anything on, so those after them are each judged alone."""
         seeds = functional.one_hot(labels + 1, len(texts) + 1)[:, 1:].to(images.dtype)
         joint, text_logits = self.image(images), None
@@ -103,8 +108,8 @@ class Network(nn.Module):
             edges, identity = gaussian_graph(nodes.detach(), senders), torch.eye(len(nodes))
             for convolution in self.convolutions:
                 nodes = convolution(functional.normalize(edges + identity, p=1) @ nodes, senders)
-            system = identity + PROPAGATION * (edges.sum(dim=1).diag() - edges)  # 14 and 15
-            nodes, reached = torch.linalg.solve(system, nodes), torch.linalg.solve(system, seeds)  # 16 and 17
+            system = identity + PROPAGATION * (identity * edges.sum(dim=1) - edges)  # 14 and 15
+            nodes, reached = solve(system, nodes), solve(system, seeds)  # 16 and 17
             votes = reached / reached[:senders].sum(dim=1).mean()
         logits = cosines(nodes, seeds.T @ nodes) / TEMPERATURE + votes
         return Output(logits, functional.normalize(nodes), text_logits, fusion_loss)
@@ -117,7 +122,8 @@ def cosines(first: Tensor, second: Tensor) -> Tensor:
 def gaussian_graph(nodes: Tensor, senders: int) -> Tensor:
     """Equation 13, on each node's nearest few. In so many dimensions, the rest would outweigh them."""
     units = functional.normalize(nodes)
-    distances = torch.cdist(units, units[:senders]).square().fill_diagonal_(torch.inf, wrap=False)
+    itself = torch.arange(len(nodes))[:, None] == torch.arange(senders)
+    distances = torch.cdist(units, units[:senders]).square().masked_fill(itself, torch.inf)
     nearest = distances.topk(min(NEIGHBOURS, senders - 1), largest=False)
     return nodes.new_zeros(len(nodes), len(nodes)).scatter(
         1, nearest.indices, (-nearest.values / BANDWIDTH).exp()

@@ -90,22 +90,26 @@ class Propagation:
         """The embeddings of images that are not in the graph."""
         projected = self.material.standardised(features) @ self.basis
         if len(self.smoothed):
-            ends = nearest(unit(projected) @ self._nodes.T, ATTACHMENTS)
+            ends = nearest(unit(projected) @ self.nodes.T, ATTACHMENTS)
             return blended(unit(projected), self.smoothed[ends].mean(axis=1))
         if self.basis.shape[1] < FEWEST_DIMENSIONS:
-            return projected / np.linalg.norm(self.material.known @ self.basis, axis=1).max()
+            return projected / self.longest
         return unit(projected)
 
     @cached_property
-    def _nodes(self) -> Floats:
+    def longest(self) -> float:
+        return float(np.linalg.norm(self.material.known @ self.basis, axis=1).max())
+
+    @cached_property
+    def nodes(self) -> Floats:
         return unit(self.material.known @ self.basis)
 
     @cached_property
     def _embeddings(self) -> Floats:
-        return blended(self._nodes, self.smoothed) if len(self.smoothed) else self._nodes
+        return blended(self.nodes, self.smoothed) if len(self.smoothed) else self.nodes
 
     @cached_property
-    def _prototypes(self) -> Floats:
+    def prototypes(self) -> Floats:
         """Each class's mean, drawn towards the images like it: the further, the fewer were labelled."""
         labels, known = self.material.labels, self._embeddings
         examples = known[: len(labels)]
@@ -121,7 +125,7 @@ class Propagation:
         return prototypes
 
     def _opinion(self, embeddings: Floats) -> Opinion:
-        return Opinion(embeddings @ self._prototypes.T, embeddings)
+        return Opinion(embeddings @ self.prototypes.T, embeddings)
 
 
 def blended(own: Floats, propagated: Floats) -> Floats:

@@ -92,7 +92,7 @@ class Trained:
         texts = torch.from_numpy(material.texts - material.texts.mean(axis=0))
         return nodes, functional.normalize(texts) * texts.shape[1] ** 0.5
 
-    def _graph(self, queries: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def graph(self, queries: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The nodes with the queries last, their labels, and the classes' texts."""
         (known, texts), labels = self._known, torch.from_numpy(self.material.labels)
         nodes = torch.cat([known, queries])
@@ -100,14 +100,14 @@ class Trained:
 
     @torch.no_grad()
     def _judged(self, queries: Tensor, together: bool) -> tuple[Tensor, Tensor]:
-        nodes, labels, texts = self._graph(queries)
+        nodes, labels, texts = self.graph(queries)
         output = self.network.eval()(nodes, labels, texts, len(nodes) - (0 if together else len(queries)))
         return output.logits[-len(queries) :], output.embeddings[-len(queries) :]
 
     def _loss(self, recipe: Recipe) -> Tensor:
         """Noisy copies of the support images play the queries."""
         truth, count = torch.from_numpy(self.material.labels), len(self.material.labels)
-        nodes, labels, texts = self._graph(self._known[0][:count])
+        nodes, labels, texts = self.graph(self._known[0][:count])
         output = self.network.train()(functional.dropout(nodes, DROPOUT), labels, texts, len(nodes))
         loss = functional.cross_entropy(output.logits[-count:], truth) + output.fusion_loss
         if output.text_logits is not None:

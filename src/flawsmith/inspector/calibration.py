@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.special import expit, logit, stdtrit
+from scipy.special import betaincinv, expit, logit, stdtrit
 
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.seeds import derive_seed
@@ -14,6 +14,7 @@ from flawsmith.data.text import counted
 
 HELD_OUT_SHARE = 1 / 3
 MOST_HELD_OUT = 300
+CONFIDENCE = 0.95
 LOWEST_FOR_MASKS, LOWEST_FOR_BOXES = 0.5, 0.35
 """A budget is a limit and not a quota: fainter findings are noise, even if no good image shows any.
 A box's score also says how well it fits, and so runs lower."""
@@ -62,6 +63,16 @@ def extrapolated(scores: Sequence[float], parts: int, defective: Sequence[float]
     return float(expit(bound))
 
 
+def provable(parts: int, alarms: int = 0) -> float:
+    """The most that the false-alarm rate can be, with `CONFIDENCE`: Clopper and Pearson's bound."""
+    return float(betaincinv(alarms + 1, parts - alarms, CONFIDENCE)) if alarms < parts else 1.0
+
+
+def parts_to_prove(budget: float) -> int:
+    """If none of them is rejected."""
+    return math.ceil(math.log(1 - CONFIDENCE) / math.log(1 - budget))
+
+
 def caveat(held_out: Sequence[Sample], budget: float) -> str | None:
     """What the user should know when the good parts were too few to back the budget."""
     parts, needed = len({sample.group_key for sample in held_out}), parts_needed(budget)
@@ -75,7 +86,8 @@ def caveat(held_out: Sequence[Sample], budget: float) -> str | None:
     if parts < needed:
         return (
             f"The threshold is an estimate from {counted(len(held_out), 'good image')} of "
-            f"{counted(parts, 'part')}, too few to prove the false-alarm rate. {advice}"
+            f"{counted(parts, 'part')}, too few to prove a false-alarm rate under {provable(parts):.0%}. "
+            f"{advice}"
         )
     return None
 

@@ -1,15 +1,17 @@
-"""From the network's maps to defects in the frame's own pixels."""
+"""From the network's maps to defects in the frame's own pixels.
+
+Findings that score under `least` are not drawn, but for the strongest, which gives the frame its score.
+"""
 
 import cv2
 import numpy as np
-import torch
+from numpy.typing import ArrayLike
 from scipy import ndimage
 from scipy.special import expit
-from torch import Tensor
 
 from flawsmith.core.dataset import Defect
-from flawsmith.core.geometry import Floats, box_ious, grow, window_of
-from flawsmith.inspector.network import MASK_STRIDE, cell_boxes
+from flawsmith.core.geometry import Floats, Mask, box_ious, grow, window_of
+from flawsmith.inspector.maps import BOX_STRIDE, MASK_STRIDE, Maps
 
 MOST_FINDINGS = 100
 FAINTEST_LOGIT = -2.5
@@ -19,22 +21,41 @@ TEMPERATURE = 3.0
 FAINTEST_BOX = 0.02
 MOST_BOX_CELLS = 3000
 SUPPRESSED_IOU, AGREEING_IOU = 0.45, 0.6
+CLEAN = 20.0
+"""The log-odds against a defect where none is looked for."""
+
+
+def blank_out(maps: Maps[Floats], ignored: Mask, scale: float) -> None:
+    """Done before decoding, so that what is ignored lends its score to no finding that reaches beyond it."""
+    for head, stride, first_class in ((maps.masks, MASK_STRIDE, 1), (maps.boxes, BOX_STRIDE, 4)):
+        if head is not None:
+            rows, columns = (
+                np.minimum((np.arange(cells) + 0.5) * stride / scale, pixels - 1).astype(int)
+                for cells, pixels in zip(head.shape[1:], ignored.shape, strict=True)
+            )
+            cells = ignored[np.ix_(rows, columns)]
+            head[:first_class, cells], head[first_class:, cells] = 0, -CLEAN
 
 
 def outlined_findings(
-    logits: Tensor, classes: list[str], scale: float, width: int, height: int
+    mask_map: ArrayLike, classes: list[str], scale: float, width: int, height: int, least: float = 0
 ) -> list[Defect]:
-    """One for each connected region. The likeliest place always gives one, so every frame has a score."""
-    odds = (logits[1:].logsumexp(dim=0) - logits[0]).numpy()
+    """One for each connected region."""
+    logits = np.asarray(mask_map)
+    likeliest = logits[1:].max(axis=0)
+    odds = likeliest + np.log(np.exp(logits[1:] - likeliest).sum(axis=0)) - logits[0]
     regions, _ = ndimage.label(odds >= min(FAINTEST_LOGIT, odds.max() - 0.5), np.ones((3, 3)))
     spans = ndimage.find_objects(regions)
     peaks = [odds[span][regions[span] == index].max() for index, span in enumerate(spans, 1)]
     step = MASK_STRIDE / scale
-    findings = []
+    findings: list[Defect] = []
     for index in np.argsort(peaks)[::-1][:MOST_FINDINGS]:
+        if (score := float(expit(peaks[index] / TEMPERATURE))) < least and findings:
+            break
         rows, columns = span = spans[index]
-        inside = regions[span] == index + 1
-        votes = logits[:, rows, columns].softmax(dim=0)[1:].numpy()[:, inside].sum(axis=1)
+        inside = logits[:, rows, columns][:, regions[span] == index + 1]
+        chances = np.exp(inside - inside.max(axis=0))
+        votes = (chances[1:] / chances.sum(axis=0)).sum(axis=1)
         # Outlines are cut after enlarging the logits, which places them finer than the map's cells.
         cells = window_of(grow((columns.start, rows.start, columns.stop, rows.stop), 1, *odds.shape[::-1]))
         own = np.where(np.isin(regions[cells], (0, index + 1)), odds[cells], odds[cells].min())
@@ -43,31 +64,35 @@ def outlined_findings(
         size = round(own.shape[1] * step), round(own.shape[0] * step)
         enlarged = cv2.resize(own, size)[: height - top, : width - left]
         mask = enlarged >= min(0, enlarged.max() - 1)
-        score = float(expit(peaks[index] / TEMPERATURE))
         findings.append(Defect.from_mask(classes[votes.argmax()], mask, left, top, score))
     return findings
 
 
 def boxed_findings(
-    box_map: Tensor, classes: list[str], scale: float, width: int, height: int
+    box_map: ArrayLike, classes: list[str], scale: float, width: int, height: int, least: float = 0
 ) -> list[Defect]:
     """Greedy suppression within each class; a kept box is the weighted mean of those that agree with it."""
-    _, corners, logits = cell_boxes(box_map[None])
-    best = logits[0].sigmoid().flatten().topk(min(MOST_BOX_CELLS, logits.numel()))
-    count = max(int((best.values >= FAINTEST_BOX).sum()), 1)
-    scores, places = best.values[:count].numpy(), best.indices[:count]
-    labels = (places % len(classes)).numpy()
-    boxes: Floats = corners[0, torch.div(places, len(classes), rounding_mode="floor")].numpy() / scale
+    cells = np.asarray(box_map)
+    chances = expit(cells[4:])
+    likely = np.flatnonzero(chances >= min(FAINTEST_BOX, chances.max()))
+    count = MOST_BOX_CELLS if chances.max() >= FAINTEST_BOX else 1
+    places = likely[np.argsort(-chances.ravel()[likely], kind="stable")[:count]]
+    labels, rows, columns = np.unravel_index(places, chances.shape)
+    scores, reach = chances[labels, rows, columns], cells[:4, rows, columns].T
+    centres = (np.column_stack([columns, rows]).astype(np.float32) + 0.5) * BOX_STRIDE
+    boxes: Floats = np.hstack([centres - reach[:, :2], centres + reach[:, 2:]]) / scale
     boxes[:, :2] = boxes[:, :2].clip(0, [width - 1, height - 1])
     boxes[:, 2:] = boxes[:, 2:].clip(boxes[:, :2] + 1, [width, height])
-    waiting = np.ones(count, bool)
+    waiting = np.ones(len(places), bool)
     findings: list[Defect] = []
     while waiting.any() and len(findings) < MOST_FINDINGS:
         leader = waiting.argmax()
+        if (score := float(scores[leader])) < least and findings:
+            break
         ious = box_ious(boxes[leader, None], boxes)[0] * (labels == labels[leader])
         agreeing = ious > AGREEING_IOU
         votes = scores[agreeing].astype(float) ** 2 + 1e-12
         x0, y0, x1, y1 = np.average(boxes[agreeing], axis=0, weights=votes).round(1).tolist()
-        findings.append(Defect(classes[labels[leader]], (x0, y0, x1, y1), score=float(scores[leader])))
+        findings.append(Defect(classes[labels[leader]], (x0, y0, x1, y1), score=score))
         waiting &= ious <= SUPPRESSED_IOU
     return findings

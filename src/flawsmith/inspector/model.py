@@ -1,23 +1,30 @@
-"""A trained inspector: its answers, and its folder on disk."""
+"""A trained inspector: its answers, and its stored form. Only a model's folder needs torch."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Self
 
-import safetensors.torch
+import numpy as np
+import safetensors.numpy
 from pydantic import BaseModel
 
 from flawsmith.core.dataset import Defect
 from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.extras import require_training
+from flawsmith.core.geometry import Mask
 from flawsmith.core.images import Pixels, read_image, write_file
 from flawsmith.core.manifests import read_manifest, reporting_damage, write_manifest
-from flawsmith.data import encode_rle
+from flawsmith.inspector.answers import Inspection as Inspection
 from flawsmith.inspector.calibration import Calibration
-from flawsmith.inspector.decoding import boxed_findings, outlined_findings
-from flawsmith.inspector.network import Network
-from flawsmith.inspector.tiling import steady_maps
+from flawsmith.inspector.decoding import blank_out, boxed_findings, outlined_findings
+from flawsmith.inspector.maps import Eye
+from flawsmith.inspector.tiling import Each, steady_maps
 from flawsmith.inspector.view import View
-from flawsmith.nets.backbone import best_device, empty_backbone
+
+if TYPE_CHECKING:
+    from flawsmith.inspector.network import Network
+    from flawsmith.portable.file import OnnxFile
 
 FORMAT_VERSION = 1
 MANIFEST, WEIGHTS = "inspector.json", "inspector.safetensors"
@@ -39,35 +46,11 @@ class Manifest(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Inspection:
-    image: str
-    verdict: Literal["ok", "defect", "cannot_inspect"]
-    score: float
-    """That of the strongest finding; 1 if it cannot be inspected, so that no threshold passes it."""
-    defects: list[Defect] = field(default_factory=list)
-    size: tuple[int, int] = (0, 0)
-    """Width and height."""
-    reason: str | None = None
-    """Why the frame cannot be inspected."""
-
-    def as_json(self) -> dict[str, Any]:
-        defects = [
-            {
-                "label": defect.label,
-                "score": defect.score,
-                "box": list(defect.box),
-                "mask": None if defect.mask is None else encode_rle(defect, *self.size),
-            }
-            for defect in self.defects
-        ]
-        answer = {"image": self.image, "verdict": self.verdict, "score": self.score, "defects": defects}
-        return answer | ({"reason": self.reason} if self.reason else {})
-
-
-@dataclass(frozen=True)
 class Inspector:
     manifest: Manifest
-    network: Network = field(repr=False)
+    network: Eye = field(repr=False)
+    each: Each = field(default=map, repr=False)
+    """Takes a frame's tiles through the network."""
 
     @property
     def classes(self) -> list[str]:
@@ -77,52 +60,88 @@ class Inspector:
     def threshold(self) -> float:
         return self.manifest.calibration.threshold
 
-    def inspect(self, image: Path | str | Pixels, min_score: float | None = None) -> Inspection:
-        """`min_score` changes which findings are listed, never the verdict."""
-        name = str(image) if isinstance(image, Path | str) else ""
+    def inspect(
+        self,
+        image: Path | str | Pixels,
+        min_score: float | None = None,
+        ignored: Callable[[int, int], Mask] | None = None,
+    ) -> Inspection:
+        """`min_score` changes which findings are listed, never the verdict.
+
+        `ignored` gives, for a width and a height, the pixels in which nothing is to be found.
+        """
+        name, view = str(image) if isinstance(image, Path | str) else "", self.manifest.view
         try:
             pixels = read_image(Path(image).expanduser()) if isinstance(image, Path | str) else image
-            self.manifest.view.check(pixels)
+            view.check(pixels)
+            size = pixels.shape[1], pixels.shape[0]
+            blind = ignored(*size) if ignored else None
         except FlawsmithError as error:
             return Inspection(name, "cannot_inspect", 1.0, reason=error.cause)
-        findings = self._candidates(pixels)
-        score = findings[0].score
-        listed = [
-            d for d in findings if (d.score > self.threshold if min_score is None else d.score >= min_score)
-        ]
-        size = pixels.shape[1], pixels.shape[0]
+        least = float(np.nextafter(self.threshold, 1)) if min_score is None else min_score
+        findings = self._candidates(pixels, least, blind)
+        score, listed = findings[0].score, [found for found in findings if found.score >= least]
         return Inspection(name, "defect" if score > self.threshold else "ok", score, listed, size)
 
-    def _candidates(self, pixels: Pixels) -> list[Defect]:
-        view, (height, width) = self.manifest.view, pixels.shape[:2]
-        maps = steady_maps(self.network, view.prepare(pixels))
+    def _candidates(self, pixels: Pixels, least: float, blind: Mask | None) -> list[Defect]:
+        manifest, (height, width), scale = self.manifest, pixels.shape[:2], self.manifest.view.scale
+        maps = steady_maps(self.network, manifest.view.prepare(pixels), self.each)
+        if blind is not None:
+            blank_out(maps, blind, scale)
         findings = []
         if maps.masks is not None:
-            findings += outlined_findings(maps.masks, self.manifest.outlined, view.scale, width, height)
+            findings += outlined_findings(maps.masks, manifest.outlined, scale, width, height, least)
         if maps.boxes is not None:
-            findings += boxed_findings(maps.boxes, self.manifest.boxed, view.scale, width, height)
+            findings += boxed_findings(maps.boxes, manifest.boxed, scale, width, height, least)
         return sorted(findings, key=lambda defect: -defect.score)
 
+    @property
+    def torch_network(self) -> "Network":
+        from flawsmith.inspector.network import Network
+
+        if not isinstance(self.network, Network):
+            raise FlawsmithError("the model is exported already", fix="Give the folder that it came from")
+        return self.network
+
     def save(self, folder: Path) -> None:
-        weights = {name: tensor.cpu().contiguous() for name, tensor in self.network.state_dict().items()}
-        write_file(folder / WEIGHTS, safetensors.torch.save(weights))
+        state = self.torch_network.state_dict()
+        weights = {name: tensor.cpu().contiguous().numpy() for name, tensor in state.items()}
+        write_file(folder / WEIGHTS, safetensors.numpy.save(weights))
         write_manifest(folder / MANIFEST, self.manifest)
 
     @classmethod
-    def load(cls, folder: Path | str) -> Self:
-        """Needs no network, and runs no code from the folder."""
+    def load(cls, folder: Path | str, runtime: str | None = None) -> Self:
+        """A model's folder, or an exported file. Needs no network, and runs no code from either."""
         folder = Path(folder).expanduser()
+        if folder.is_file():
+            from flawsmith.portable.file import OnnxFile
+
+            return cls.exported(OnnxFile.read(folder), runtime)
         if not (folder / MANIFEST).is_file():
             hint = (
                 f"Try {folder / 'model'}"
                 if (folder / "model").is_dir()
-                else "Give the folder that train wrote, or a run's model/"
+                else "Give the folder that train wrote, a run's model/, or the file that export wrote"
             )
             raise FlawsmithError(f"not an inspector: it has no {MANIFEST}", file=folder, fix=hint)
+        if runtime:
+            raise FlawsmithError("only an exported file has a runtime", file=folder, fix="Export it first")
         manifest = read_manifest(folder / MANIFEST, Manifest, "model")
+        require_training(folder)
+        import safetensors.torch
+
+        from flawsmith.inspector.network import Network
+        from flawsmith.nets.backbone import best_device, empty_backbone
+
         with reporting_damage(folder, "model"):
             network = Network(
                 empty_backbone(manifest.architecture), len(manifest.outlined), len(manifest.boxed)
             )
             network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
         return cls(manifest, network.to(best_device()).eval())
+
+    @classmethod
+    def exported(cls, file: "OnnxFile", runtime: str | None = None) -> Self:
+        from flawsmith.inspector.exported import ExportedNetwork
+
+        return cls(file.manifest("inspector", Manifest), ExportedNetwork(file, runtime))

@@ -1,27 +1,19 @@
 """A pretrained backbone, a small feature pyramid, and a head for each kind of label."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-STRIDE = 16
-"""Inputs are a multiple of this in size."""
-MASK_STRIDE = 2
-BOX_STRIDE = 8
+from flawsmith.core.geometry import Floats
+from flawsmith.inspector.maps import BOX_STRIDE as BOX_STRIDE
+from flawsmith.inspector.maps import MASK_STRIDE as MASK_STRIDE
+from flawsmith.inspector.maps import Maps
+
 WIDTH = 64
 RARE = -4.0
 """The logit that a defect starts from, since nearly everything is background."""
-
-
-class Maps(NamedTuple):
-    """What the network says of each place. A head with no classes gives None."""
-
-    masks: Tensor | None
-    """Logits of the background, then of each outlined class, at `MASK_STRIDE`."""
-    boxes: Tensor | None
-    """Distances to the left, top, right and bottom side, then a logit per boxed class, at `BOX_STRIDE`."""
 
 
 def convolution(inputs: int, outputs: int, kernel: int = 3, dilation: int = 1) -> nn.Sequential:
@@ -47,7 +39,7 @@ class Network(nn.Module):
     def __init__(self, backbone: Any, outlined_classes: int, boxed_classes: int) -> None:
         super().__init__()
         fine, middle, coarse = backbone.feature_info.channels()
-        self.backbone = backbone
+        self.backbone, self.outlines = backbone, bool(outlined_classes)
         self.coarse = convolution(coarse, WIDTH, 1)
         self.context = nn.ModuleList(convolution(WIDTH, WIDTH, dilation=step) for step in (1, 2, 3))
         self.middle = convolution(middle, WIDTH, 1)
@@ -57,7 +49,7 @@ class Network(nn.Module):
         self.box_head = BoxHead(boxed_classes) if boxed_classes else None
         self.to(memory_format=torch.channels_last)
 
-    def forward(self, images: Tensor) -> Maps:
+    def forward(self, images: Tensor) -> Maps[Tensor]:
         nearness = F.avg_pool2d(images[:, -1:], BOX_STRIDE)
         images = images[:, :-1].expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
         fine, middle, coarse = self.backbone(images)
@@ -69,6 +61,11 @@ class Network(nn.Module):
             masks=self.mask_head(features, fine) if self.mask_head else None,
             boxes=self.box_head(features) if self.box_head else None,
         )
+
+    @torch.inference_mode()
+    def look(self, tile: Floats) -> Maps[Floats]:
+        maps = self(torch.from_numpy(tile)[None].to(self.edge.weight.device))
+        return Maps(*(None if head is None else head[0].cpu().numpy() for head in maps))
 
 
 class MaskHead(nn.Module):

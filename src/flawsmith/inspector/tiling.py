@@ -1,17 +1,19 @@
 """Frames of any size and shape, a tile at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import product
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from flawsmith.core.geometry import Floats
-from flawsmith.inspector.network import BOX_STRIDE, MASK_STRIDE, STRIDE, Maps, Network
+from flawsmith.inspector.maps import BOX_STRIDE, MASK_STRIDE, STRIDE, Eye, Maps
 
 TILE = 1280
 MARGIN = 128
 """Context on each inner side of a tile, whose own answers are left to the neighbouring tile."""
+
+Each = Callable[[Callable[[Floats], Maps[Floats]], list[Floats]], Iterable[Maps[Floats]]]
+"""`map`, or a thread pool's."""
 
 
 def spans(length: int, tile: int) -> Iterator[tuple[slice, slice]]:
@@ -24,46 +26,46 @@ def spans(length: int, tile: int) -> Iterator[tuple[slice, slice]]:
         yield slice(max(start - MARGIN, 0), min(stop + MARGIN, length)), slice(start, stop)
 
 
-@torch.inference_mode()
-def steady_maps(network: Network, image: Floats) -> Maps:
+def steady_maps(network: Eye, image: Floats, each: Each = map) -> Maps[Floats]:
     """The maps, with the masks averaged over a second look at the frame turned half round.
 
     A network taught by a few defects sees things that depend on how they lie; real defects show both ways.
     """
-    maps = frame_maps(network, image)
-    if maps.masks is None:
-        return maps
-    height, width = image.shape[:2]
-    aligned = np.pad(image, ((0, -height % MASK_STRIDE), (0, -width % MASK_STRIDE), (0, 0)))
-    turned = frame_maps(network, aligned[::-1, ::-1]).masks
-    assert turned is not None
-    return maps._replace(masks=(maps.masks + turned.flip(1, 2)) / 2)
+    if not network.outlines:
+        return frame_maps(network, image, each=each)
+    images = image, padded(image, MASK_STRIDE)[::-1, ::-1]
+    looks = [each(network.look, tiles_of(seen, TILE)) for seen in images]  # a pool starts on both at once
+    maps, turned = (joined(list(tiles), image.shape, TILE) for tiles in looks)
+    assert maps.masks is not None and turned.masks is not None
+    return maps._replace(masks=(maps.masks + turned.masks[:, ::-1, ::-1]) / 2)
 
 
-@torch.inference_mode()
-def frame_maps(network: Network, image: Floats, tile: int = TILE) -> Maps:
+def frame_maps(network: Eye, image: Floats, tile: int = TILE, each: Each = map) -> Maps[Floats]:
     """The maps of one prepared frame. They are joined before decoding, so a defect on a seam stays whole."""
-    height, width = image.shape[:2]
-    padded = np.pad(image, ((0, -height % STRIDE), (0, -width % STRIDE), (0, 0)))
-    frame = torch.from_numpy(padded).permute(2, 0, 1)[None].to(next(network.parameters()).device)
-    grid = [
-        [
-            (network(frame[..., rows[0], columns[0]]), rows, columns)
-            for columns in spans(padded.shape[1], tile)
-        ]
-        for rows in spans(padded.shape[0], tile)
-    ]
+    return joined(list(each(network.look, tiles_of(image, tile))), image.shape, tile)
 
-    def joined(head: int, stride: int) -> Tensor | None:
-        if grid[0][0][0][head] is None:
-            return None
 
+def tiles_of(image: Floats, tile: int) -> list[Floats]:
+    frame = padded(image, STRIDE).transpose(2, 0, 1)
+    return [frame[:, y, x] for (y, _), (x, _) in product(*(spans(n, tile) for n in frame.shape[1:]))]
+
+
+def joined(tiles: list[Maps[Floats]], shape: tuple[int, ...], tile: int) -> Maps[Floats]:
+    height, width = shape[:2]
+    rows, columns = (list(spans(length + -length % STRIDE, tile)) for length in (height, width))
+
+    def whole(heads: list[Floats | None], stride: int) -> Floats | None:
         def own(read: slice, answered: slice) -> slice:
             return slice((answered.start - read.start) // stride, (answered.stop - read.start) // stride)
 
-        bands = [
-            torch.cat([maps[head][0, :, own(*y), own(*x)] for maps, y, x in band], dim=2) for band in grid
-        ]
-        return torch.cat(bands, dim=1)[:, : -(-height // stride), : -(-width // stride)].cpu()
+        if heads[0] is None:
+            return None
+        parts = (head for head in heads if head is not None)
+        head = np.block([[next(parts)[:, own(*y), own(*x)] for x in columns] for y in rows])
+        return head[:, : -(-height // stride), : -(-width // stride)]
 
-    return Maps(joined(0, MASK_STRIDE), joined(1, BOX_STRIDE))
+    return Maps(whole([t.masks for t in tiles], MASK_STRIDE), whole([t.boxes for t in tiles], BOX_STRIDE))
+
+
+def padded(image: Floats, stride: int) -> Floats:
+    return np.pad(image, ((0, -image.shape[0] % stride), (0, -image.shape[1] % stride), (0, 0)))

@@ -1,9 +1,7 @@
-"""`teach` and `classify`."""
+"""`teach`."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel
@@ -12,30 +10,24 @@ from flawsmith.classifier.calibration import Calibration
 from flawsmith.classifier.lesson import Lesson
 from flawsmith.classifier.model import (
     UNKNOWN,
-    Classification,
     Classifier,
     is_classifier,
 )
 from flawsmith.classifier.recipe import Recipe, recipe_for
 from flawsmith.core.dataset import Dataset
 from flawsmith.core.errors import FlawsmithError
-from flawsmith.core.geometry import window_of
-from flawsmith.core.images import read_image
 from flawsmith.core.outputs import output_folder
-from flawsmith.core.progress import track
 from flawsmith.core.seeds import random_stream
 from flawsmith.data.class_folders import CLASS_FOLDERS
 from flawsmith.data.descriptions import read_descriptions
-from flawsmith.data.shots import Shot, crop_around
+from flawsmith.data.shots import Shot
 from flawsmith.data.text import counted, folded, some_of
-from flawsmith.inspector.model import Inspection
 from flawsmith.workflows.class_inputs import class_sides, labelled_shots, unlabelled_shots
 from flawsmith.workflows.inputs import (
     Data,
     Images,
     Location,
     as_path,
-    image_paths,
     warn,
 )
 
@@ -101,27 +93,6 @@ def teach(
     report = report_on(classifier, earlier, problems)
     warn(report.problems)
     return report
-
-
-def classify(
-    classifier: Model, images: Images, *, together: bool = False, unknown: bool = True
-) -> Iterator[Classification]:
-    """An answer for each image in the given files and folders."""
-    paths = image_paths(images)
-    waiting = track(paths, "Classifying", len(paths)) if together else paths
-    return open_classifier(classifier).classify(waiting, together, unknown)
-
-
-def renamed(classifier: Classifier, inspection: Inspection) -> Inspection:
-    if not inspection.defects:
-        return inspection
-    pixels = read_image(Path(inspection.image))
-    crops = (pixels[window_of(crop_around(defect.box, *inspection.size))] for defect in inspection.defects)
-    defects = [
-        defect if answer.label in (None, UNKNOWN) else replace(defect, label=str(answer.label))
-        for defect, answer in zip(inspection.defects, classifier.classify(crops), strict=True)
-    ]
-    return replace(inspection, defects=defects)
 
 
 def open_classifier(model: Model) -> Classifier:

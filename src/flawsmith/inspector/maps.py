@@ -1,0 +1,29 @@
+"""What a network says of a frame, in whichever library it runs."""
+
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from flawsmith.core.geometry import Floats
+
+STRIDE = 16
+"""Inputs are a multiple of this in size."""
+MASK_STRIDE = 2
+BOX_STRIDE = 8
+
+Array = TypeVar("Array")
+
+
+class Maps(NamedTuple, Generic[Array]):
+    """What the network says of each place. A head with no classes gives None."""
+
+    masks: Array | None
+    """Logits of the background, then of each outlined class, at `MASK_STRIDE`."""
+    boxes: Array | None
+    """Distances to the left, top, right and bottom side, then a logit per boxed class, at `BOX_STRIDE`."""
+
+
+class Eye(Protocol):
+    outlines: bool
+    """Whether it has a head for masks."""
+
+    def look(self, tile: Floats) -> Maps[Floats]:
+        """The maps of one prepared tile. Both have their channels first."""

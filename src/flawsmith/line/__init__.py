@@ -1,0 +1,1 @@
+"""From findings to a line's verdicts: sizes, ignored regions, rules, strips and parts."""

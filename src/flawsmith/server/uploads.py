@@ -1,0 +1,106 @@
+"""Images out of a request's body."""
+
+import asyncio
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from fastapi import HTTPException, Request
+from PIL import Image
+from starlette.datastructures import UploadFile
+from starlette.requests import ClientDisconnect
+from starlette.types import Message
+
+from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.images import DECODERS, Pixels, read_image
+
+MOST_FILES, LONGEST_NAME, LONGEST_FIELD = 256, 255, 2**23
+UPLOAD_SECONDS = 60
+
+
+class Upload(NamedTuple):
+    name: str
+    content: bytes
+
+    @contextmanager
+    def as_file(self) -> Iterator[Path]:
+        """So that it is read by the very code that reads a folder."""
+        with TemporaryDirectory() as folder:
+            (path := Path(folder, "frame")).write_bytes(self.content)
+            yield path
+
+    @contextmanager
+    def reporting_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except Image.DecompressionBombError:
+            raise HTTPException(413, "the image has too many pixels") from None
+        except Exception as error:  # a decoder may raise anything at a damaged file
+            known = error.cause if isinstance(error, FlawsmithError) else "not a readable image"
+            raise HTTPException(422, str(FlawsmithError(known, file=self.name))) from None
+
+    def pixels(self) -> Pixels:
+        with self.as_file() as path, self.reporting_damage():
+            return read_image(path)
+
+
+class Form(NamedTuple):
+    files: list[Upload]
+    fields: dict[str, str]
+
+    @property
+    def only_file(self) -> Upload:
+        if len(self.files) != 1:
+            raise HTTPException(422, f"one image is expected, and there are {len(self.files)}")
+        return self.files[0]
+
+
+def check_headers(uploads: Sequence[Upload], max_megapixels: float) -> None:
+    """Before any is decoded, since a small file may hold a vast image."""
+    pixels = 0
+    for upload in uploads:
+        with upload.reporting_damage(), Image.open(io.BytesIO(upload.content), formats=DECODERS) as image:
+            pixels += image.width * image.height
+    if pixels > max_megapixels * 1e6:
+        raise HTTPException(413, f"a request may hold {max_megapixels:g} megapixels; see --max-megapixels")
+
+
+async def read_body(request: Request, max_upload_mb: float) -> bytes:
+    too_large = f"a request may be of {max_upload_mb:g} MB; see --max-upload-mb"
+    if int(request.headers.get("content-length", 0)) > max_upload_mb * 1e6:
+        raise HTTPException(413, too_large)
+    body = bytearray()
+    try:
+        async with asyncio.timeout(UPLOAD_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > max_upload_mb * 1e6:
+                    raise HTTPException(413, too_large)
+    except (TimeoutError, ClientDisconnect):
+        raise HTTPException(408, f"the request did not arrive whole in {UPLOAD_SECONDS} seconds") from None
+    return bytes(body)
+
+
+async def read_form(request: Request, body: bytes) -> Form:
+    """A multipart form, or else one image as the whole body."""
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        return Form([Upload(request.query_params.get("name", "")[:LONGEST_NAME], body)] if body else [], {})
+
+    async def again() -> Message:
+        return {"type": "http.request", "body": body}
+
+    form = Form([], {})
+    try:
+        parsed = await Request(request.scope, again).form(max_files=MOST_FILES, max_part_size=LONGEST_FIELD)
+    except (ValueError, LookupError):
+        raise HTTPException(400, "the multipart form is damaged") from None
+    for key, value in parsed.multi_items():
+        if isinstance(value, UploadFile):
+            form.files.append(Upload((value.filename or "")[:LONGEST_NAME], await value.read()))
+        else:
+            form.fields[key] = value
+    await parsed.close()
+    return form

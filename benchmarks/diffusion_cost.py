@@ -27,8 +27,8 @@ from flawsmith.generators.diffusion.denoiser import ATTENTION, Denoiser
 from flawsmith.generators.diffusion.recipes import recipe_for
 from flawsmith.generators.diffusion.sampling import sample
 from flawsmith.generators.diffusion.training import Lessons, training_steps
-from flawsmith.generators.diffusion.views import defect_subjects, draw_views
 from flawsmith.generators.steel import FLAWS, render_steel
+from flawsmith.generators.views import defect_subjects, draw_views
 from flawsmith.nets.backbone import best_device
 
 DEVICE, SIDE, PROMPT = best_device(), 256, "a pit defect"

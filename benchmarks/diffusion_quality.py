@@ -21,7 +21,7 @@ from flawsmith.generators.diffusion.denoiser import Denoiser
 from flawsmith.generators.diffusion.painter import DiffusionPainter
 from flawsmith.generators.diffusion.recipes import recipe_for
 from flawsmith.generators.diffusion.training import Lessons, training_steps
-from flawsmith.generators.diffusion.views import defect_subjects, draw_views
+from flawsmith.generators.views import defect_subjects, draw_views
 from flawsmith.nets.backbone import best_device
 from flawsmith.nets.embedding import Embedder
 from flawsmith.workflows.scoring import Scorer

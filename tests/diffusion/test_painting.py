@@ -9,7 +9,7 @@ from flawsmith import Controls, Defect, FlawsmithError, Request
 from flawsmith.core.dataset import coverage
 from flawsmith.generators.diffusion import painter
 from flawsmith.generators.diffusion.sampling import sample
-from flawsmith.generators.diffusion.tiles import Framing, Optics
+from flawsmith.generators.tiles import Framing, Optics
 
 pytestmark = pytest.mark.usefixtures("any_paint_will_do")
 

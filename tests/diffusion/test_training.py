@@ -15,7 +15,7 @@ from flawsmith.data import write_coco, write_sample
 from flawsmith.generators.diffusion import training
 from flawsmith.generators.diffusion.base import Base
 from flawsmith.generators.diffusion.compact import train_autoencoder
-from flawsmith.generators.diffusion.views import draw_views, surface_subjects
+from flawsmith.generators.views import draw_views, surface_subjects
 from flawsmith.nets import checkpoint
 from flawsmith.nets.muon import orthogonalised
 

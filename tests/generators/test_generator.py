@@ -279,7 +279,7 @@ def test_only_good_images_is_an_error(steel):
 def test_an_unreadable_image_is_named_and_the_rest_are_used(steel, tmp_path):
     (tmp_path / "cut.png").write_bytes(b"cut")
     generator = Generator(steel.with_samples([*steel, Sample("cut.png", tmp_path / "cut.png", 288, 224)]))
-    assert len(generator.backgrounds) == 9
+    assert len(generator.stock.backgrounds) == 9
     assert ["cut.png" in problem for problem in generator.problems] == [True]
 
 

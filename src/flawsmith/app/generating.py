@@ -43,6 +43,8 @@ def fit(
     steps: options.FitSteps = None,
     preset: options.Preset = None,
     settings: options.Settings = None,
+    describe: options.Describe = None,
+    recipe: options.Recipe = None,
     split: options.Split = None,
     groups: options.Groups = None,
     unlabelled_is_good: options.UnlabelledIsGood = False,
@@ -54,7 +56,7 @@ def fit(
     fitted = flawsmith.fit(
         data, out, method=method, base=base, steps=steps, preset=preset, seed=seed, dry_run=dry_run,
         settings=options.read_settings(settings), split=split, groups=groups,
-        unlabelled_is_good=unlabelled_is_good,
+        describe=describe or (), recipe=recipe, unlabelled_is_good=unlabelled_is_good,
     )  # fmt: skip
     if leads():
         show(
@@ -69,7 +71,10 @@ def generate(
     data: Annotated[Path, Argument(metavar="GEN_OR_DATA", help="What fit wrote, or a dataset.")],
     out: options.Out,
     per_class: Annotated[int, Option("--per-class", "-n", help="Images for each class.")] = 100,
-    method: Annotated[str | None, Option(help="For a dataset: transplant (the default) or paste.")] = None,
+    method: Annotated[
+        str | None,
+        Option(help="For a dataset: transplant (the default), or any other that needs no training."),
+    ] = None,
     classes: Annotated[
         list[str] | None, Option("--class", help="Make images for this class only; may be repeated.")
     ] = None,
@@ -94,6 +99,8 @@ def generate(
     ] = False,
     base: Annotated[str | None, Option(help="Where the generator's base is, if it has moved.")] = None,
     settings: options.Settings = None,
+    describe: options.Describe = None,
+    recipe: options.Recipe = None,
     split: options.Split = None,
     groups: options.Groups = None,
     unlabelled_is_good: options.UnlabelledIsGood = False,
@@ -113,7 +120,7 @@ def generate(
     )
     generation = flawsmith.generate(
         data, out, per_class, method=method, seed=seed, classes=classes or (), controls=controls,
-        base=base, settings=options.read_settings(settings),
+        base=base, settings=options.read_settings(settings), describe=describe or (), recipe=recipe,
         background=background, split=split, groups=groups, unlabelled_is_good=unlabelled_is_good,
     )  # fmt: skip
     show(generation, as_json, lambda generation: printing.print_generation(generation, out))
@@ -133,7 +140,7 @@ def methods(as_json: options.Json = False) -> None:
 def score(
     generated: Annotated[Path, Argument(metavar="GENERATED", help="What generate wrote, or any dataset.")],
     real: Annotated[Path, Option(help="The labelled real images.")],
-    extractor: Annotated[str, Option(help="inception, dinov2, or a timm name or folder.")] = "inception",
+    extractor: options.Extractor = "inception",
     lpips: Annotated[bool, Option(help="LPIPS needs a download of 550 MB.")] = True,
     split: options.Split = None,
     groups: options.Groups = None,

@@ -8,7 +8,7 @@ from typer import Option, Typer
 import flawsmith
 from flawsmith.app import options, printing
 from flawsmith.app.printing import show
-from flawsmith.inspector.settings import DEMO_STEPS, Training
+from flawsmith.inspector.settings import AUTO_MINUTES, DEMO_STEPS, FRAME_NETWORK, USUAL_METHODS, Training
 
 app = Typer()
 
@@ -30,18 +30,23 @@ def demo(
 def run(
     data: options.Data,
     out: options.Out,
-    test: Annotated[Path | None, Option(help="A second dataset to test on.")] = None,
+    test: options.Test = None,
     split: options.Split = None,
     groups: options.Groups = None,
     unlabelled_is_good: options.UnlabelledIsGood = False,
-    method: options.Method = "transplant",
+    method: Annotated[
+        str, Option(help="One of `flawsmith methods`, a mixture such as transplant:2+perlin, or auto.")
+    ] = "transplant",
     base: options.Base = None,
     fit_steps: options.FitSteps = None,
     preset: options.Preset = None,
     settings: options.Settings = None,
-    per_class: Annotated[
-        int | None, Option("--per-class", "-n", help="Synthetic images for each class.")
+    describe: options.Describe = None,
+    recipe: options.Recipe = None,
+    budget: Annotated[
+        float | None, Option(help=f"Minutes for auto's trials.  [default: {AUTO_MINUTES}]")
     ] = None,
+    per_class: options.PerClass = None,
     false_alarms: options.FalseAlarms = Training.false_alarms,
     steps: options.Steps = Training.steps,
     backbone: options.Backbone = Training.backbone,
@@ -53,6 +58,45 @@ def run(
     report = flawsmith.run(
         data, out, test=test, split=split, groups=groups, method=method, per_class=per_class,
         base=base, fit_steps=fit_steps, preset=preset, settings=options.read_settings(settings),
+        describe=describe or (), recipe=recipe, budget=budget,
         training=training, seed=seed, unlabelled_is_good=unlabelled_is_good,
     )  # fmt: skip
     show(report, as_json, lambda report: printing.print_report(report, out))
+
+
+@app.command()
+def compare(
+    data: options.Data,
+    out: options.Out,
+    methods: Annotated[str, Option(help="Methods or mixtures, with commas between them, or all.")] = ",".join(
+        USUAL_METHODS
+    ),
+    test: options.Test = None,
+    split: options.Split = None,
+    groups: options.Groups = None,
+    unlabelled_is_good: options.UnlabelledIsGood = False,
+    base: options.Base = None,
+    fit_steps: options.FitSteps = None,
+    preset: options.Preset = None,
+    settings: options.Settings = None,
+    describe: options.Describe = None,
+    recipe: options.Recipe = None,
+    per_class: options.PerClass = None,
+    false_alarms: options.FalseAlarms = Training.false_alarms,
+    steps: options.Steps = Training.steps,
+    backbone: options.Backbone = Training.backbone,
+    extractor: options.Extractor = "inception",
+    frame_network: Annotated[
+        str, Option(help="For classifying whole frames: a timm name or a folder.")
+    ] = FRAME_NETWORK,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Rank several methods on your data, by quality, gain and cost."""
+    comparison = flawsmith.compare(
+        data, out, methods, test=test, split=split, groups=groups, base=base, fit_steps=fit_steps,
+        preset=preset, settings=options.read_settings(settings), describe=describe or (), recipe=recipe,
+        per_class=per_class, training=Training(steps, false_alarms, backbone), extractor=extractor,
+        frame_network=frame_network, seed=seed, unlabelled_is_good=unlabelled_is_good,
+    )  # fmt: skip
+    show(comparison, as_json, lambda comparison: printing.print_comparison(comparison, out))

@@ -26,6 +26,16 @@ UnlabelledIsGood = Annotated[
     bool, Option("--unlabelled-is-good", help="Images without labels show no defects.")
 ]
 Method = Annotated[str, Option(help="The generator; see `flawsmith methods`.")]
+Test = Annotated[Path | None, Option(help="A second dataset to test on.")]
+PerClass = Annotated[int | None, Option("--per-class", "-n", help="Synthetic images for each class.")]
+Describe = Annotated[
+    list[str] | None,
+    Option(
+        metavar="[NAME=]PHRASE", help="A class to draw, such as `two thin dark scratches`; may be repeated."
+    ),
+]
+Recipe = Annotated[Path | None, Option(help="A CSV or YAML file of classes to draw.")]
+Extractor = Annotated[str, Option(help="inception, dinov2, or a timm name or folder.")]
 Base = Annotated[
     str | None,
     Option(
@@ -33,7 +43,9 @@ Base = Annotated[
     ),
 ]
 FitSteps = Annotated[int | None, Option(help="The generator's training steps.")]
-Preset = Annotated[str | None, Option(help="`paper`, for the method as it was published.")]
+Preset = Annotated[
+    str | None, Option(help="`paper` for stableidg as published, or `gpu` for a GAN at 256 pixels.")
+]
 Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="One of the settings in the manual; may be repeated."),

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from flawsmith.workflows.fitting import Fitted
     from flawsmith.workflows.generation import Generation
     from flawsmith.workflows.report.measures import Measure
+    from flawsmith.workflows.report.ranking import Comparison
     from flawsmith.workflows.report.summary import Report
     from flawsmith.workflows.scoring import Figures, Score
     from flawsmith.workflows.steps import Evaluation
@@ -202,3 +203,8 @@ def print_report(report: "Report", out: Path) -> None:
     print_table(["", "Real only", "With synthetic"], rows)
     say(f"{report.verdict.outcome.capitalize()}. {report.verdict.explanation}", "bold")
     say(f"Report: {out / 'report.html'}\nModel:  {out / 'model'}")
+
+
+def print_comparison(comparison: "Comparison", out: Path) -> None:
+    print_table(*comparison.table())
+    say(f"✓ and ✗ mark the changes that are beyond chance.\nTable and pictures: {out / 'comparison.html'}")

@@ -4,6 +4,10 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from flawsmith.generators.procedural.style import Style
 
 STANDARD_BASE = "stable-diffusion-v1-5/stable-diffusion-v1-5"
 COMPACT_BASE = "compact"
@@ -23,6 +27,7 @@ class Fitting:
     steps: int | None = None
     preset: str | None = None
     settings: Mapping[str, object] = field(default_factory=dict)
+    described: Mapping[str, "Style"] = field(default_factory=dict)
 
     @property
     def chosen(self) -> dict[str, object]:
@@ -30,9 +35,14 @@ class Fitting:
         folder = Path(self.base or "").expanduser()
         base = folder if self.base and not self.pretrains and folder.is_dir() else self.base
         given = {"base": base, "fit_steps": self.steps, "preset": self.preset}
-        return {key: value for key, value in given.items() if value is not None} | {
-            f"set {key}": value for key, value in self.settings.items()
-        }
+        return (
+            {key: value for key, value in given.items() if value is not None}
+            | {f"set {key}": value for key, value in self.settings.items()}
+            | {
+                f"class {label}": style.model_dump(exclude_defaults=True)
+                for label, style in self.described.items()
+            }
+        )
 
     @property
     def pretrains(self) -> bool:

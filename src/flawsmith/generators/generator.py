@@ -1,35 +1,31 @@
 """From requests to labelled images."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import cast
 
-import cv2
 import numpy as np
 
 from flawsmith.core.dataset import Dataset, Defect, Provenance, Sample
 from flawsmith.core.errors import FlawsmithError
-from flawsmith.core.geometry import Floats, Mask, grow, window_of
-from flawsmith.core.images import Pixels
-from flawsmith.core.intensity import from_log, to_log, used_bits, white_level
-from flawsmith.core.seeds import random_stream
-from flawsmith.data.reading import left_out
-from flawsmith.generators.exemplar import Exemplar, lift, typical
+from flawsmith.core.geometry import Floats, Mask
+from flawsmith.core.intensity import from_log
+from flawsmith.generators.exemplar import Exemplar
 from flawsmith.generators.filtering import is_invisible, is_near_copy, shows_no_defect
+from flawsmith.generators.frame import Frame
 from flawsmith.generators.habit import Habit
-from flawsmith.generators.layers import like, per_pixel
-from flawsmith.generators.methods import TilePainter, method_named
-from flawsmith.generators.placement import place
+from flawsmith.generators.layers import like
+from flawsmith.generators.methods import Inventor, TilePainter, classes_without_examples, method_named
+from flawsmith.generators.placement import place, repeats
+from flawsmith.generators.procedural.design import Design, measured_style
+from flawsmith.generators.procedural.sketch import draw_sketch, traced_sketch
+from flawsmith.generators.procedural.style import Style
 from flawsmith.generators.request import Controls, Request
-from flawsmith.generators.shapes import RIM, Shape, draw_shape, drawn_shape
-from flawsmith.generators.spot import Spot
+from flawsmith.generators.shapes import Footprint, draw_shape, drawn_shape
+from flawsmith.generators.stock import Stock
 from flawsmith.generators.surface import Surface
 
-MOST_BACKGROUNDS = 300
-MOST_DONOR_IMAGES = 100
-"""For each class. Beyond these two limits a fixed sample is used, so that fitting stays quick."""
-CACHED_PIXELS = 100_000_000
 EXEMPLAR_TRIES = 8
 BACKGROUND_TRIES = 8
 DEFECT_TRIES = 12
@@ -37,6 +33,9 @@ LEARNED_TRIES = 10
 """For an image. Each may take a learned method many seconds."""
 LIKENESS = np.array([0.6, 0.35])
 """The differences in log brightness and log grain at which a surface starts to count as another kind."""
+
+Motif = Exemplar | Design
+"""One way in which a class may look."""
 
 
 @dataclass
@@ -48,58 +47,56 @@ class Outcome:
 
 
 class Generator:
-    """Learns from a dataset where, how large and in which direction each class occurs, and makes more."""
+    """Learns from a dataset where, how large and in which direction each class occurs, and makes more.
+
+    A method that needs no examples also makes the `described` classes, and `settings` change all its styles.
+    """
 
     def __init__(
-        self, dataset: Dataset, method: str = "transplant", backgrounds: Sequence[Sample] = ()
+        self,
+        dataset: Dataset,
+        method: str = "transplant",
+        backgrounds: Sequence[Sample] = (),
+        described: Mapping[str, Style] | None = None,
+        settings: Mapping[str, object] | None = None,
     ) -> None:
-        self.method = method_named(method)
-        self.painter = self.method.paint
+        self.method, self.described = method_named(method), described or {}
+        self.name, self.painter = self.method.name, self.method.paint
         self.learned_from: tuple[str, ...] = ()
         """The digests of the real images behind a learned painter."""
-        self.problems: list[str] = []
-        """The images that could not be read."""
-        real = [sample for sample in dataset if sample.labelled and sample.provenance is None]
-        largest = max((sample.width * sample.height for sample in (*real, *backgrounds)), default=1)
-        self._pixels = lru_cache(max(CACHED_PIXELS // largest, 2))(Sample.pixels)
-        self._surface = lru_cache(4 * MOST_BACKGROUNDS)(self._survey)
-        self.bits = 8
-
-        donors = {
-            label: self._readable(
-                [s for s in real if any(d.label == label for d in s.defects)], MOST_DONOR_IMAGES
-            )
-            for label in dataset.classes
-        }
-        if not any(donors.values()):
-            raise FlawsmithError(
-                "there is no labelled defect to learn from", file=dataset.root, fix="Label a few"
-            )
-        # With no good images, the clean regions of the defective ones serve.
-        chosen = self._readable(
-            backgrounds or [sample for sample in real if sample.good] or real, MOST_BACKGROUNDS
-        )
-        if not chosen:
+        self.stock = Stock(dataset, backgrounds)
+        self.exemplars, self.problems = self.stock.exemplars, self.stock.problems
+        unseen = classes_without_examples([self.method], self.described, self.exemplars)
+        if not self.exemplars and not unseen:
+            fix = "Label a few, or describe them to a --method that needs none, such as parametric"
+            raise FlawsmithError("there is no labelled defect to learn from", file=dataset.root, fix=fix)
+        if not self.stock.backgrounds and self.problems:
             raise FlawsmithError(f"no background can be read. {self.problems[-1]}")
-        used = {*chosen, *(sample for found in donors.values() for sample in found)}
-        self.examples = dataset.with_samples(sample for sample in real if sample in used)
-        """All that it needs of the dataset."""
-        self.backgrounds = [self._surface(sample) for sample in chosen]
-        self.exemplars = {
-            label: typical(self._lift(label, found)) for label, found in donors.items() if found
-        }
-        self.classes = list(self.exemplars)
+        if not self.stock.backgrounds:
+            fix = "If the images show no defects, say so with --unlabelled-is-good"
+            raise FlawsmithError("there is no good image to paint on", file=dataset.root, fix=fix)
+        self.classes = [*self.exemplars, *unseen]
         self._habits = {label: Habit.of(found) for label, found in self.exemplars.items()}
-        self._characters = np.array([surface.character for surface in self.backgrounds])
+        self._motifs = {label: self._motifs_of(label, settings or {}) for label in self.classes}
+        self._characters = np.array([surface.character for surface in self.stock.backgrounds])
         self._donor_characters = {
-            label: np.array([exemplar.surface.character for exemplar in found])
-            for label, found in self.exemplars.items()
+            label: np.array([motif.surface.character if motif.surface else (0, 0) for motif in motifs])
+            for label, motifs in self._motifs.items()
         }
+
+    def _motifs_of(self, label: str, settings: Mapping[str, object]) -> Sequence[Motif]:
+        if not self.method.draw:
+            return self.exemplars[label]
+        if label in self.described or label not in self.exemplars:
+            style = self.described.get(label) or Style().changed({"shape": label})
+            return [Design(label, style.changed(settings).filled())]
+        return [
+            Design(label, measured_style(exemplar, self._habits[label]).changed(settings).filled(), exemplar)
+            for exemplar in self.exemplars[label]
+        ]
 
     def check_classes(self, labels: Iterable[str]) -> None:
-        if unknown := [label for label in labels if label not in self.exemplars]:
-            cause = f"there is no example of the class {unknown[0]}"
-            raise FlawsmithError(cause, fix=f"Choose from {', '.join(self.classes)}")
+        check_classes(labels, self.classes)
 
     def generate(self, requests: Iterable[Request]) -> Iterator[Outcome]:
         return map(self.make, requests)
@@ -111,34 +108,35 @@ class Generator:
         rng, controls, outcome = np.random.default_rng(request.seed), request.controls, Outcome()
         if controls.whole_tiles:
             return Outcome(self._whole_tile(request, rng))
+        motifs, crowded = self._motifs[request.label], 0
+        if isinstance(first := motifs[0], Design) and first.style.count and not controls.count:
+            controls = replace(controls, per_image=first.style.count, mix_classes=False)
         low, high = controls.count or self.method.per_image
         wanted = int(rng.integers(low, high + 1))
-        examples, crowded = self.exemplars[request.label], 0
-        # An exemplar gets several tries, or the small ones that fit anywhere would crowd out the large.
-        for index in rng.integers(len(examples), size=EXEMPLAR_TRIES).repeat(BACKGROUND_TRIES):
-            exemplar = examples[index]
-            surface = self._choose_background(request, exemplar, rng)
-            frame = Frame(surface, self._pixels(surface.sample))
-            if reason := self._add(frame, exemplar, controls, rng):
+        # A motif gets several tries, or the small ones that fit anywhere would crowd out the large.
+        for index in rng.integers(len(motifs), size=EXEMPLAR_TRIES).repeat(BACKGROUND_TRIES):
+            surface = self._choose_background(request, motifs[index], rng)
+            frame = Frame(surface, self.stock.pixels(surface.sample), request.seed)
+            if reason := self._add(frame, motifs[index], controls, rng):
                 outcome.rejected[reason] += 1
                 painted = outcome.rejected.total() - outcome.rejected["no fit"]
-                if self.method.paint is None and painted >= LEARNED_TRIES:
+                if self.method.learner and painted >= LEARNED_TRIES:
                     break
                 continue
             # Further defects are a bonus unless the user set their number.
             failures = 0
-            while len(frame.added) + (0 if controls.count else failures) < wanted and failures < DEFECT_TRIES:
+            while frame.planned + (0 if controls.count else failures) < wanted and failures < DEFECT_TRIES:
                 label = (
                     self.classes[rng.integers(len(self.classes))] if controls.mix_classes else request.label
                 )
-                exemplar = self.exemplars[label][alike(self._donor_characters[label], surface.character, rng)]
-                if reason := self._add(frame, exemplar, controls, rng):
+                motif = self._motifs[label][alike(self._donor_characters[label], surface.character, rng)]
+                if reason := self._add(frame, motif, controls, rng):
                     outcome.rejected[reason] += 1
                     failures += 1
                 elif controls.count:
                     failures = 0
-            if len(frame.added) == wanted or not controls.count:
-                outcome.sample = frame.finish(request, self.method.name, self.learned_from)
+            if frame.planned == wanted or not controls.count:
+                outcome.sample = frame.finish(request, self.name, self.learned_from)
                 break
             if (crowded := crowded + 1) == BACKGROUND_TRIES:
                 break
@@ -153,41 +151,16 @@ class Generator:
         light = (exemplar.pixels - exemplar.tone).mean(axis=(0, 1))
         source, white = exemplar.surface.sample, exemplar.surface.white
         signal = like(self.painter.whole_tile(request.label, rng), exemplar.pixels) + light
-        pixels = np.rint(from_log(signal, white).clip(0, white)).astype(self._pixels(source).dtype)
+        pixels = np.rint(from_log(signal, white).clip(0, white)).astype(self.stock.pixels(source).dtype)
         height, width = pixels.shape[:2]
         made = Provenance(self.method.name, request.seed, {source.name: source.digest}, 1, self.learned_from)
         defect = Defect(request.label, (0, 0, width, height))
         return Sample(request.name, pixels, width, height, (defect,), provenance=made)
 
-    def _readable(self, samples: Sequence[Sample], most: int) -> list[Sample]:
-        """A fixed choice of them, whose depth is noted in `bits`."""
-        readable = []
-        for index in np.sort(random_stream("at most").permutation(len(samples))[:most]):
-            try:
-                self.bits = max(self.bits, used_bits(self._pixels(samples[index])))
-                readable.append(samples[index])
-            except FlawsmithError as error:
-                if (problem := left_out(samples[index].name, error)) not in self.problems:
-                    self.problems.append(problem)
-        return readable
-
-    def _lift(self, label: str, samples: Sequence[Sample]) -> list[Exemplar]:
-        exemplars = []
-        for sample in samples:
-            pixels, surface = self._pixels(sample), self._surface(sample)
-            own = (defect for defect in sample.defects if defect.label == label)
-            exemplars += [lift(defect, surface, pixels) for defect in own]
-        return exemplars
-
-    def _survey(self, sample: Sample) -> Surface:
-        pixels = self._pixels(sample)
-        # A request's own background may be brighter than any that was fitted, and must not be clipped.
-        return Surface.of(sample, pixels, white_level(pixels.dtype, max(self.bits, used_bits(pixels))))
-
-    def _choose_background(self, request: Request, exemplar: Exemplar, rng: np.random.Generator) -> Surface:
-        surfaces, characters = self.backgrounds, self._characters
+    def _choose_background(self, request: Request, motif: Motif, rng: np.random.Generator) -> Surface:
+        surfaces, characters = self.stock.backgrounds, self._characters
         if request.background:
-            surfaces = [self._surface(request.background)]
+            surfaces = [self.stock.surface(request.background)]
             characters = surfaces[0].character[None]
         if (mask := request.controls.mask) is not None:
             fitting = [
@@ -199,96 +172,74 @@ class Generator:
                     fix="Draw it at the size of a good image, or give a --background of its size",
                 )
             surfaces, characters = [surfaces[index] for index in fitting], characters[fitting]
-        return surfaces[alike(characters, exemplar.surface.character, rng)]
+        if motif.surface is None:
+            return surfaces[rng.integers(len(surfaces))]
+        return surfaces[alike(characters, motif.surface.character, rng)]
 
-    def _add(
-        self, frame: "Frame", exemplar: Exemplar, controls: Controls, rng: np.random.Generator
-    ) -> str | None:
+    def _add(self, frame: Frame, motif: Motif, controls: Controls, rng: np.random.Generator) -> str | None:
         """Paint one defect into the frame, or say why not."""
-        if (plan := self._plan(frame, exemplar, controls, rng)) is None:
+        painter, subject = self.painter, motif
+        if isinstance(motif, Exemplar) and hasattr(painter, "invent"):
+            if (invented := cast(Inventor, painter).invent(motif, rng)) is None:
+                return "no defect"
+            subject = invented
+        if (plan := self._plan(frame, subject, controls, rng)) is None:
             return "no fit"
         shape, box = plan
-        height, width = frame.pixels.shape[:2]
-        rows, columns = window = window_of(grow(tuple(box), RIM, width, height))
-        top, left = rows.start - box[1] + RIM, columns.start - box[0] + RIM
-        crop = frame.pixels[window]
-        shape = shape.cut((slice(top, top + crop.shape[0]), slice(left, left + crop.shape[1])))
-        white, mask = frame.surface.white, shape.alpha > 0
-        spot = Spot(frame.pixels, white, window)
-        before = spot.background
         contrast = rng.uniform(*(controls.contrast or self.method.contrast))
-        assert self.painter
-        painted = self.painter(shape, spot, contrast, rng)
-        blended = from_log(before + (painted - before) * per_pixel(shape.alpha, before), white)
-        result = cv2.copyTo(
-            np.rint(blended.clip(0, max(white, crop.max()))).astype(crop.dtype),
-            mask.view(np.uint8),
-            crop.copy(),
-        )
-        if fault := self.fault(before, to_log(result, white), mask, exemplar, contrast):
+        assert painter
+        painted = frame.paint(painter, shape, box, contrast, rng)
+        if fault := self.fault(painted.before, painted.after, painted.mask, motif, contrast):
             return fault
-        x0, y0, x1, y1 = box.tolist()
-        own = mask[y0 - rows.start : y1 - rows.start, x0 - columns.start : x1 - columns.start]
-        frame.add(Defect(exemplar.label, (x0, y0, x1, y1), own), exemplar, window, result)
+        frame.keep(painted, motif.label, motif.surface)
+        frame.planned += 1
+        for further in repeats(box, shape, frame.surface, frame.taken):
+            painted = frame.paint(painter, shape, further, contrast, rng)
+            if not self.fault(painted.before, painted.after, painted.mask, motif, contrast):
+                frame.keep(painted, motif.label, motif.surface)
         return None
 
-    def fault(
-        self, before: Floats, after: Floats, mask: Mask, exemplar: Exemplar, contrast: float
-    ) -> str | None:
+    def fault(self, before: Floats, after: Floats, mask: Mask, motif: Motif, contrast: float) -> str | None:
         """Why a painted crop is not worth keeping."""
         if is_invisible(before, after, mask):
             return "invisible"
+        if isinstance(motif, Design):
+            return None
         # A defect that the user wants faint is judged at full strength.
-        if self.method.paint is None and shows_no_defect(
-            before, before + (after - before) / contrast, mask, exemplar
-        ):
+        if self.method.learner and shows_no_defect(before, before + (after - before) / contrast, mask, motif):
             return "no defect"
-        return "near-copy" if is_near_copy(after, exemplar) else None
+        return "near-copy" if is_near_copy(after, motif) else None
 
     def _plan(
-        self, frame: "Frame", exemplar: Exemplar, controls: Controls, rng: np.random.Generator
-    ) -> tuple[Shape, Floats] | None:
+        self, frame: Frame, motif: Motif, controls: Controls, rng: np.random.Generator
+    ) -> tuple[Footprint, Floats] | None:
+        shape: Footprint | None
         if controls.mask is not None:
-            drawn = controls.pieces[len(frame.added)]
+            drawn = controls.pieces[frame.planned]
             assert drawn.mask is not None
-            covered = (controls.mask[defect.window].any() for defect in frame.surface.sample.defects)
-            return None if any(covered) else (drawn_shape(exemplar, drawn.mask), np.array(drawn.box))
-        habit = self._habits[exemplar.label]
-        shape = draw_shape(exemplar, habit, frame.surface, controls, self.method.varied, rng)
+            if any(controls.mask[defect.window].any() for defect in frame.surface.sample.defects):
+                return None
+            if isinstance(motif, Design):
+                return traced_sketch(motif, drawn.mask, rng), np.array(drawn.box)
+            return drawn_shape(motif, drawn.mask), np.array(drawn.box)
+        habit, position = self._habits[motif.label] if motif.surface else None, controls.position
+        if isinstance(motif, Design):
+            assert self.method.draw
+            shape = draw_sketch(motif, self.method.draw, frame.surface, controls, rng)
+            position = position or ("interior" if motif.style.position == "interior" else None)
+        else:
+            assert habit
+            shape = draw_shape(motif, habit, frame.surface, controls, self.method.varied, rng)
         if shape is None:
             return None
-        box = place(shape, habit, frame.surface, frame.taken, controls.position, rng)
+        box = place(shape, habit, frame.surface, frame.taken, position, rng)
         return None if box is None else (shape, box)
 
 
-class Frame:
-    """A background while defects are added to it."""
-
-    def __init__(self, surface: Surface, pixels: Pixels) -> None:
-        self.surface, self.pixels, self.taken = surface, pixels, surface.taken
-        self.added: list[Defect] = []
-        self.sources = [surface.sample]
-
-    def add(self, defect: Defect, exemplar: Exemplar, window: tuple[slice, slice], crop: Pixels) -> None:
-        if not self.added:
-            self.pixels = self.pixels.copy()
-        self.pixels[window] = crop
-        self.added.append(defect)
-        self.sources.append(exemplar.surface.sample)
-        self.taken = np.concatenate([self.taken, [defect.box]])
-
-    def finish(self, request: Request, method: str, learned_from: tuple[str, ...]) -> Sample:
-        background = self.surface.sample
-        sources = {sample.name: sample.digest for sample in self.sources}
-        return Sample(
-            name=request.name,
-            source=self.pixels,
-            width=background.width,
-            height=background.height,
-            defects=(*background.defects, *self.added),
-            group=background.group,
-            provenance=Provenance(method, request.seed, sources, len(self.added), learned_from),
-        )
+def check_classes(labels: Iterable[str], known: Sequence[str]) -> None:
+    if unknown := [label for label in labels if label not in known]:
+        cause = f"there is no example of the class {unknown[0]}"
+        raise FlawsmithError(cause, fix=f"Choose from {', '.join(known)}")
 
 
 def alike(characters: Floats, wanted: Floats, rng: np.random.Generator) -> int:

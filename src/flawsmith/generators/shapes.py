@@ -1,6 +1,6 @@
 """New outlines from real ones, within the sizes and directions that the class shows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import cv2
@@ -19,19 +19,29 @@ MOST_STRETCH = 2.2
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class Footprint:
     """An outline ready to be placed. Its maps cover `size` plus `RIM` on each side."""
 
-    exemplar: Exemplar
-    origin: Floats | None
-    """For each pixel, its x and y in the exemplar; None if the shape is no image of the exemplar's."""
     alpha: Floats
     """How much of each pixel is painted. The defect's mask is where this is above zero."""
     size: Floats
     """Of its label's box."""
     gaps: Floats
     """As in `Exemplar`, after any flip."""
-    surroundings: Floats
+    surroundings: Floats | None
+    """None if it is at home anywhere."""
+    step: Floats | None = field(default=None, kw_only=True)
+    """The x and y at which it repeats."""
+
+    def cut(self, window: Window) -> Self:
+        return replace(self, alpha=self.alpha[window])
+
+
+@dataclass(frozen=True, eq=False)
+class Shape(Footprint):
+    exemplar: Exemplar
+    origin: Floats | None
+    """For each pixel, its x and y in the exemplar; None if the shape is no image of the exemplar's."""
 
     def cut(self, window: Window) -> Self:
         return replace(
@@ -49,7 +59,7 @@ def drawn_shape(exemplar: Exemplar, mask: Mask) -> Shape:
     depth = signed_depth(np.pad(mask, RIM))
     size = np.array(mask.shape[::-1])
     alpha = feathered(depth, float(np.clip(depth.max() / 5, 1, 6)))
-    return Shape(exemplar, None, alpha, size, np.full(4, np.nan), exemplar.surroundings)
+    return Shape(alpha, size, np.full(4, np.nan), exemplar.surroundings, exemplar, None)
 
 
 def draw_shape(
@@ -96,7 +106,7 @@ def draw_shape(
     x, y, width, height = cv2.boundingRect((alpha > 0).view(np.uint8))
     if width * height < 4:
         return None
-    shape = Shape(exemplar, origin, alpha, extent, gaps, flipped_surroundings(exemplar, flip))
+    shape = Shape(alpha, extent, gaps, flipped_surroundings(exemplar, flip), exemplar, origin)
     # A box label keeps the looseness with which its exemplar was boxed, unless it has been turned.
     if exemplar.outline == "labelled" or controls.angle:
         tight = shape.cut((slice(y - RIM, y + height + RIM), slice(x - RIM, x + width + RIM)))

@@ -137,7 +137,7 @@ class Crops:
         kind = rng.random()
         if kind < LOOKALIKE_SHARE and self.lookalikes:
             return self.lookalikes[rng.integers(len(self.lookalikes))]
-        if kind < LOOKALIKE_SHARE + ANYWHERE_SHARE:
+        if kind < LOOKALIKE_SHARE + ANYWHERE_SHARE or not (self.real or self.synthetic):
             return self.surfaces[rng.choice(len(self.surfaces), p=self.surface_odds)], None
         labels = sorted(self.real.keys() | self.synthetic.keys())
         label = labels[rng.integers(len(labels))]

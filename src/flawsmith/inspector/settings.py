@@ -6,6 +6,9 @@ from flawsmith.core.errors import FlawsmithError
 
 MOST_STEPS = 10_000_000
 DEMO_STEPS = 300
+AUTO_MINUTES = 10
+USUAL_METHODS = ("transplant", "parametric", "perlin")
+FRAME_NETWORK = "resnet18.a1_in1k"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """Training inspectors that differ in nothing but their synthetic images."""
 
 import copy
+import math
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -33,12 +35,13 @@ KNOWN_DEFECTS = 15
 class Trainer:
     """Settles all that the real images decide, so that a mistake shows before any long work."""
 
-    def __init__(self, dataset: Dataset, settings: Training, seed: int) -> None:
+    def __init__(self, dataset: Dataset, settings: Training, seed: int, drawn: Sequence[str] = ()) -> None:
+        """The `drawn` classes need no real example."""
         self.settings, self.seed = settings, seed
         labelled = dataset.with_samples(s for s in dataset if s.labelled and s.provenance is None)
         self.dataset, self.held_out = set_aside(labelled)
         self.caveat = caveat(self.held_out, settings.false_alarms)
-        self.outlined, self.boxed = classes_by_label_kind(self.dataset)
+        self.outlined, self.boxed = classes_by_label_kind(self.dataset, drawn)
         self.view = View.fit(labelled, self.outlined)
         with seeded("network", seed):
             backbone, self.architecture = pretrained_backbone(settings.backbone)
@@ -61,7 +64,7 @@ class Trainer:
         held = {sample.digest for sample in self.held_out}
         return [sample for sample in synthetic if held.isdisjoint(sample.origins)]
 
-    def train(self, *arms: Sequence[Sample]) -> list[Inspector]:
+    def train(self, *arms: Sequence[Sample], deadline: float = math.inf) -> list[Inspector]:
         """An inspector for each set of synthetic images, trained side by side. No images give the control."""
         crops = [Crops(self.dataset.samples, self.view, self.outlined, self.boxed) for _ in arms]
         arms = tuple(source.add_synthetic(self.usable(arm)) for source, arm in zip(crops, arms, strict=True))
@@ -69,6 +72,8 @@ class Trainer:
         loops = [self._steps(*pair) for pair in zip(networks, crops, strict=True)]
         with cores_shared_among(len(arms)) as pool:
             for _ in track(range(self.settings.steps), "Training", self.settings.steps):
+                if time.monotonic() > deadline:
+                    raise TimeoutError
                 list(pool.map(next, loops))
         return [
             self._calibrated(network.eval(), synthetic)
@@ -113,6 +118,7 @@ class Trainer:
         inspector = Inspector(manifest, network)
         good_parts = scores_by_part(inspector, self.held_out)
         defective = sorted((s for s in self.dataset if s.defects), key=lambda s: derive_seed(s.digest))
+        defective = defective or list(synthetic)
         known = scores_by_part(inspector, defective[:KNOWN_DEFECTS] if good_parts else [])
         calibration = calibrate(good_parts, [*chain(*known)], self.settings.false_alarms, lowest)
         return Inspector(manifest.model_copy(update={"calibration": calibration}), network)
@@ -126,18 +132,19 @@ def scores_by_part(inspector: Inspector, samples: Sequence[Sample]) -> list[list
     return list(parts.values())
 
 
-def classes_by_label_kind(dataset: Dataset) -> tuple[list[str], list[str]]:
+def classes_by_label_kind(dataset: Dataset, drawn: Sequence[str]) -> tuple[list[str], list[str]]:
     """The classes that are mostly labelled with masks, and those mostly with boxes."""
     masks = {
         label: [d.mask is not None for s in dataset for d in s.defects if d.label == label]
         for label in dataset.classes
     }
     shares = {label: sum(found) / len(found) for label, found in masks.items() if found}
+    shares |= {label: 1 for label in drawn if label not in shares}
     if not shares:
         raise FlawsmithError(
             "no real training image has a labelled defect",
             file=dataset.root,
-            fix="Label a few of each class; generated images go with them, as --synthetic",
+            fix="Label a few of each class, or draw them with a --method that needs none, such as parametric",
         )
     if len(shares) > MOST_CLASSES:
         raise FlawsmithError(

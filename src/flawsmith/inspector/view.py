@@ -1,6 +1,6 @@
 """How a model sees a frame: one fixed mapping, recorded with the model, for training and for the line."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple, Self
 
 import cv2
@@ -12,6 +12,7 @@ from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.geometry import Floats
 from flawsmith.core.images import Pixels
 from flawsmith.core.intensity import as_colour, as_grey, to_log, used_bits, white_level
+from flawsmith.inspector.lighting import Lighting
 
 LIGHT_CELL = 16
 LIGHT_SIGMA_CELLS = 3
@@ -26,6 +27,11 @@ EXPOSURE_LATITUDE = 5
 """A frame this many times darker or more burnt out than any in training is not inspected."""
 
 
+def sampled(pixels: Pixels) -> Pixels:
+    step = max(round(np.sqrt(pixels.shape[0] * pixels.shape[1]) / 100), 1)
+    return pixels[::step, ::step]
+
+
 class Exposure(NamedTuple):
     peak: float
     """The value that 99% of the pixels stay under."""
@@ -34,8 +40,7 @@ class Exposure(NamedTuple):
 
     @classmethod
     def of(cls, pixels: Pixels) -> Self:
-        step = max(round(np.sqrt(pixels.shape[0] * pixels.shape[1]) / 100), 1)
-        values = pixels[::step, ::step]
+        values = sampled(pixels)
         chroma = float(np.ptp(values, axis=2).mean()) if values.ndim == 3 else 0
         return cls(float(np.quantile(values, 0.99)), chroma, values)
 
@@ -59,6 +64,7 @@ class View(BaseModel, frozen=True):
     dimmest: float
     least_unburnt: float
     """The extremes of exposure in training, as shares of white and of the frame."""
+    lighting: Lighting | None = None
 
     @classmethod
     def fit(cls, dataset: Dataset, outlined: Collection[str]) -> Self:
@@ -72,26 +78,19 @@ class View(BaseModel, frozen=True):
             exposure = Exposure.of(pixels)
             exposures.append(exposure._replace(values=exposure.values.copy()))  # so that the frame is let go
         whites = [white_level(exposure.values.dtype, bits) for exposure in exposures]
-        defects = [defect for sample in dataset for defect in sample.defects]
-        # Shrink until the large defects fit the network's field of view, unless the thin ones would vanish.
-        large_fit = LARGEST_DEFECT / np.quantile(
-            [max(d.box[2] - d.box[0], d.box[3] - d.box[1]) for d in defects], 0.9
-        )
-        thin_survive = THINNEST_DEFECT / np.quantile(
-            [thickness(d, d.label in outlined) for d in defects], 0.1
-        )
         return cls(
             bits=bits,
             dtypes=sorted({exposure.values.dtype.name for exposure in exposures}),
             colour=any(exposure.coloured for exposure in exposures),
             grey=not all(exposure.coloured for exposure in exposures),
-            scale=round(min(1.0, max(large_fit, thin_survive, 0.01)), 2),
+            scale=scale_for([defect for sample in dataset for defect in sample.defects], outlined),
             dimmest=min(
                 exposure.values.mean() / white for exposure, white in zip(exposures, whites, strict=True)
             ),
             least_unburnt=min(
                 exposure.unburnt(white) for exposure, white in zip(exposures, whites, strict=True)
             ),
+            lighting=Lighting.of(e.values / white for e, white in zip(exposures, whites, strict=True)),
         )
 
     def check(self, pixels: Pixels) -> None:
@@ -120,6 +119,10 @@ class View(BaseModel, frozen=True):
         if all(np.ptp(values, axis=(0, 1)).max() <= 2 for values in (exposure.values, pixels)):
             raise FlawsmithError("all its pixels are the same, or nearly")
 
+    def drift(self, pixels: Pixels) -> str | None:
+        lighting = self.lighting or Lighting(level=(self.dimmest, None))
+        return lighting.drift(sampled(pixels) / white_level(pixels.dtype, self.bits))
+
     def prepare(self, pixels: Pixels) -> Floats:
         """Log intensity relative to the local light, and a last channel of nearness to the border."""
         white = white_level(pixels.dtype, self.bits)
@@ -136,6 +139,16 @@ class View(BaseModel, frozen=True):
         signal *= GAIN
         # Without this channel, the border of a crop or a tile would pass for the frame's.
         return cv2.merge([signal, np.maximum(end_nearness(width), end_nearness(height)[:, None])])
+
+
+def scale_for(defects: Sequence[Defect], outlined: Collection[str]) -> float:
+    """Shrink until the large defects fit the network's field of view, unless the thin ones would vanish."""
+    if not defects:
+        return 1.0
+    lengths = [max(d.box[2] - d.box[0], d.box[3] - d.box[1]) for d in defects]
+    large_fit = LARGEST_DEFECT / np.quantile(lengths, 0.9)
+    thin_survive = THINNEST_DEFECT / np.quantile([thickness(d, d.label in outlined) for d in defects], 0.1)
+    return round(min(1.0, max(large_fit, thin_survive, 0.01)), 2)
 
 
 def end_nearness(length: int) -> Floats:

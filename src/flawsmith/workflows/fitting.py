@@ -17,10 +17,13 @@ from flawsmith.core.outputs import PROGRESS, claim, output_folder
 from flawsmith.core.seeds import random_stream
 from flawsmith.data.reading import readable
 from flawsmith.generators import stored
-from flawsmith.generators.diffusion.recipes import PRETRAINING
+from flawsmith.generators.diffusion.recipes import PRETRAINING, Recipe
 from flawsmith.generators.fitting import Fitting, Workshop, leads
 from flawsmith.generators.generator import Generator
-from flawsmith.generators.methods import method_named
+from flawsmith.generators.methods import Method, method_named, mixture_named
+from flawsmith.generators.options import check_fitting, shared_out
+from flawsmith.generators.procedural.recipes import described_classes
+from flawsmith.generators.stock import Stock
 from flawsmith.workflows.inputs import (
     Data,
     Location,
@@ -54,6 +57,8 @@ def fit(
     steps: int | None = None,
     preset: str | None = None,
     settings: Mapping[str, object] | None = None,
+    describe: Sequence[str] | str = (),
+    recipe: Location | None = None,
     seed: int = 0,
     split: Location | None = None,
     groups: Location | None = None,
@@ -61,18 +66,23 @@ def fit(
     dry_run: bool = False,
 ) -> Fitted:
     """Learns a generator from `data`, or from the training side of `split`, and saves it in `out`."""
-    started, fitting = time.monotonic(), Fitting(base, steps, preset, settings or {})
-    check_fitting(method, fitting)
+    started, styles = time.monotonic(), described_classes(describe, optional_path(recipe))
+    chosen, *others = mixture_named(method)
+    if others:
+        raise FlawsmithError("a mixture cannot be saved", fix="Fit each method alone, or give it to run")
+    fitting = shared_out(Fitting(base, steps, preset, settings or {}, styles), [chosen])[chosen]
     with resumable(
         as_path(out), dry_run, command="fit", data=described(data), method=method, seed=seed,
         split=optional_path(split), groups=optional_path(groups), **fitting.chosen,
     ) as (folder, workshop):  # fmt: skip
         sides = open_sides(open_data(data, unlabelled_is_good), split, groups)
-        generator = Generator(sides.train, method)
+        generator = unfitted(sides.train, chosen, fitting)
         warn(generator.problems)
         images, barred = [*sides.train, *sides.unlabelled], {sample.digest for sample in sides.test}
         manifest = save_fitted(generator, folder, fitting, seed, workshop, images, barred)
-    taken = manifest.diffusion.recipe.steps if manifest.diffusion else 0
+    taken = (
+        manifest.diffusion.recipe.steps if manifest.diffusion else manifest.gan.steps if manifest.gan else 0
+    )
     return outcome(as_path(out), workshop, generator.classes, len(manifest.examples), taken, started)
 
 
@@ -88,8 +98,6 @@ def pretrain(
 ) -> Fitted:
     """Trains a compact diffusion base on images, labelled or not. With `split`, test images are left out."""
     require("diffusion")
-    from flawsmith.generators.diffusion.learning import pretrained_base
-
     started, fitting = time.monotonic(), Fitting(steps=steps, settings=settings or {})
     recipe = PRETRAINING.changed(fitting.changes)
     if recipe.rank or recipe.tokens or recipe.prior or recipe.mask != "none" or recipe.trains != "everything":
@@ -100,21 +108,22 @@ def pretrain(
     ) as (folder, workshop):  # fmt: skip
         # Good and unlabelled images serve alike here.
         sides = open_sides(open_data(images, unlabelled_is_good=True), split, None)
-        exemplars = Generator(sides.train).exemplars if any(s.defects for s in real(sides.train)) else {}
-        base = pretrained_base(
-            exemplars, for_pretraining([*sides.train, *sides.unlabelled]), recipe, seed, workshop
-        )
-        base.save(folder)
+        everything = [*sides.train, *sides.unlabelled]
+        classes, seen = save_pretrained(sides.train, everything, folder, recipe, seed, workshop)
+    return outcome(as_path(out), workshop, classes, seen, recipe.steps, started)
+
+
+def save_pretrained(
+    dataset: Dataset, images: Sequence[Sample], folder: Path, recipe: Recipe, seed: int, workshop: Workshop
+) -> tuple[list[str], int]:
+    """Returns the classes that the base has learned, and from how many images."""
+    from flawsmith.generators.diffusion.learning import pretrained_base
+
+    exemplars = Stock(dataset).exemplars if any(sample.defects for sample in real(dataset)) else {}
+    base = pretrained_base(exemplars, for_pretraining(images), recipe, seed, workshop)
+    base.save(folder)
     assert base.origin
-    return outcome(as_path(out), workshop, list(exemplars), len(base.origin.seen), recipe.steps, started)
-
-
-def check_fitting(method: str, fitting: Fitting) -> None:
-    if method_named(method).paint is None:
-        require("diffusion")
-    elif fitting.chosen:
-        fix = "Leave out the base, steps, preset and settings, or choose a --method that is trained"
-        raise FlawsmithError(f"{method} needs no training", fix=fix)
+    return list(exemplars), len(base.origin.seen)
 
 
 def save_fitted(
@@ -126,22 +135,31 @@ def save_fitted(
     images: Sequence[Sample],
     barred: Set[str],
 ) -> stored.Manifest:
-    diffusion, learned_from = None, list[str]()
-    if generator.method.paint is None:
+    examples = generator.stock.examples
+    manifest = stored.Manifest(method=generator.name, seed=seed, examples=[s.name for s in examples])
+    if generator.method.learner == "diffusion":
         from flawsmith.generators.diffusion.storage import fit_diffusion
 
         images = for_pretraining(images) if fitting.pretrains else []
         diffusion, learned_from = fit_diffusion(generator, folder, fitting, seed, workshop, images, barred)
-    manifest = stored.Manifest(
-        method=generator.method.name,
-        seed=seed,
-        examples=[sample.name for sample in generator.examples],
-        learned_from=learned_from,
-        diffusion=diffusion,
-    )
-    stored.write_examples(folder, generator.examples)
+        manifest = manifest.model_copy(update={"diffusion": diffusion, "learned_from": learned_from})
+    elif generator.method.learner == "gan":
+        from flawsmith.generators.gan.storage import fit_gan
+
+        gan, learned_from = fit_gan(generator, folder, fitting, seed, workshop)
+        manifest = manifest.model_copy(update={"gan": gan, "learned_from": learned_from})
+    else:
+        styles = {"described": dict(fitting.described), "settings": dict(fitting.settings)}
+        manifest = stored.with_files_copied(manifest.model_copy(update=styles), folder)
+    stored.write_examples(folder, examples)
     write_manifest(folder / stored.MANIFEST, manifest)
     return manifest
+
+
+def unfitted(
+    dataset: Dataset, method: Method, fitting: Fitting, backgrounds: Sequence[Sample] = ()
+) -> Generator:
+    return Generator(dataset, method.name, backgrounds, fitting.described, fitting.settings)
 
 
 def load_generator(
@@ -157,16 +175,23 @@ def load_generator(
         cause = f"not a generator: it has no {stored.MANIFEST}"
         raise FlawsmithError(cause, file=folder, fix="Give the folder that fit wrote")
     manifest, examples = stored.read_generator(folder)
-    check_fitting(manifest.method, Fitting(base, settings=settings or {}))
-    generator = Generator(examples, manifest.method, backgrounds)
+    method, settings = method_named(manifest.method), manifest.settings | dict(settings or {})
+    if manifest.gan and settings:
+        raise FlawsmithError("a GAN's settings were settled when it was fitted", fix="Give them to fit")
+    check_fitting(method, Fitting(base, settings=settings))
+    generator = Generator(examples, method.name, backgrounds, manifest.described, settings)
     if generator.problems:
         cause = f"an image cannot be used. {generator.problems[0].rstrip('.')}"
         raise FlawsmithError(cause, file=folder)
     if manifest.diffusion:
         from flawsmith.generators.diffusion.storage import open_painter
 
-        generator.painter = open_painter(folder, manifest.diffusion, generator.classes, base, settings or {})
-        generator.learned_from = tuple(manifest.learned_from)
+        generator.painter = open_painter(folder, manifest.diffusion, generator.classes, base, settings)
+    if manifest.gan:
+        from flawsmith.generators.gan.storage import open_gan
+
+        generator.painter = open_gan(folder, manifest.gan, generator)
+    generator.learned_from = tuple(manifest.learned_from)
     return generator
 
 

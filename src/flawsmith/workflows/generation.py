@@ -18,10 +18,13 @@ from flawsmith.data import write_coco, write_sample
 from flawsmith.data.text import counted, some_of
 from flawsmith.generators.fitting import Fitting
 from flawsmith.generators.generator import Generator
-from flawsmith.generators.methods import METHODS, method_named
+from flawsmith.generators.methods import METHODS, mixture_named
+from flawsmith.generators.mixture import Mixture, mixed
+from flawsmith.generators.options import shared_out
+from flawsmith.generators.procedural.recipes import described_classes
 from flawsmith.generators.request import Controls, Request
 from flawsmith.generators.stored import is_generator, read_generator
-from flawsmith.workflows.fitting import check_fitting, load_generator
+from flawsmith.workflows.fitting import load_generator, unfitted
 from flawsmith.workflows.inputs import (
     Data,
     Location,
@@ -34,6 +37,7 @@ from flawsmith.workflows.inputs import (
     warn,
 )
 
+SYNTHETIC_IMAGES, FEWEST_PER_CLASS = 600, 100
 MOST_PER_CLASS = 1_000_000
 HOPELESS_AFTER, HOPELESS_AT_FIRST = 20, 5
 """A class is given up when this many requests in a row have failed."""
@@ -66,6 +70,8 @@ def generate(
     background: Data | None = None,
     base: Location | None = None,
     settings: Mapping[str, object] | None = None,
+    describe: Sequence[str] | str = (),
+    recipe: Location | None = None,
     split: Location | None = None,
     groups: Location | None = None,
     unlabelled_is_good: bool = False,
@@ -74,24 +80,26 @@ def generate(
 
     `data` is a dataset, or a generator that `fit` wrote. `background` is an image, a folder or a dataset
     to paint on; an image that has no labels there or in `data` is taken to be clean. With `split`, only
-    the training images are used.
+    the training images are used. If classes are described, only those are made.
     """
     check_count(per_class)
+    styles = described_classes(describe, optional_path(recipe))
     fitted = None if isinstance(data, Dataset) or not is_generator(as_path(data)) else as_path(data)
     if fitted is None:
         method = method or "transplant"
-        method_named(method).check_needs_no_fit()
-        check_fitting(method, Fitting(base, settings=settings or {}))
-    elif split or groups:
-        raise FlawsmithError(
-            "a generator's images were chosen when it was fitted", fix="Give fit the split and groups"
-        )
+        for each in (weights := mixture_named(method)):
+            each.check_needs_no_fit()
+        fittings = shared_out(Fitting(base, settings=settings or {}, described=styles), weights)
+    elif split or groups or styles:
+        cause = "a generator's images and classes were chosen when it was fitted"
+        raise FlawsmithError(cause, fix="Give fit the split, groups and descriptions")
     controls, classes = controls or Controls(), [classes] if isinstance(classes, str) else classes
     with output_folder(
         as_path(out), command="generate", data=described(data), split=optional_path(split), method=method,
         per_class=per_class, seed=seed, classes=list(classes), background=described(background),
         controls=controls, mask=None if controls.mask is None else pixel_digest(controls.mask),
-        **Fitting(settings=settings or {}).chosen, **({"whole_tiles": True} if controls.whole_tiles else {}),
+        **Fitting(settings=settings or {}, described=styles).chosen,
+        **({"whole_tiles": True} if controls.whole_tiles else {}),
     ) as folder:  # fmt: skip
         if fitted:
             manifest, examples = read_generator(fitted)
@@ -99,7 +107,9 @@ def generate(
                 cause = f"the generator is a {manifest.method}, and not a {method}"
                 raise FlawsmithError(cause, file=fitted, fix="Leave out --method")
             backgrounds = open_backgrounds(background, examples, by_pixels=True)
-            generator = load_generator(fitted, backgrounds=backgrounds, base=base, settings=settings)
+            generator: Generator | Mixture = load_generator(
+                fitted, backgrounds=backgrounds, base=base, settings=settings
+            )
         else:
             whole = open_data(data, unlabelled_is_good)
             dataset, backgrounds = open_sides(whole, split, groups).train, open_backgrounds(background, whole)
@@ -110,12 +120,17 @@ def generate(
                     raise FlawsmithError(
                         cause, file=described(background), fix="Give training images, or new ones"
                     )
-            generator = Generator(dataset, method or "transplant", backgrounds)
+            generator = mixed({unfitted(dataset, m, fittings[m], backgrounds): weights[m] for m in weights})
         _, summary = write_synthetic(
-            generator, folder, classes or generator.classes, per_class, controls, seed
+            generator, folder, classes or list(styles) or generator.classes, per_class, controls, seed
         )
     warn(summary.problems)
     return summary
+
+
+def images_per_class(classes: int) -> int:
+    """For training, unless the user says."""
+    return max(SYNTHETIC_IMAGES // classes, FEWEST_PER_CLASS)
 
 
 def check_count(per_class: int) -> None:
@@ -148,13 +163,18 @@ def open_backgrounds(background: Data | None, dataset: Dataset, by_pixels: bool 
 
 
 def write_synthetic(
-    generator: Generator, folder: Path, classes: Sequence[str], per_class: int, controls: Controls, seed: int
+    generator: Generator | Mixture,
+    folder: Path,
+    classes: Sequence[str],
+    per_class: int,
+    controls: Controls,
+    seed: int,
 ) -> tuple[list[Sample], Generation]:
     """The samples as written, which read their pixels from `folder`."""
     classes = list(dict.fromkeys(classes))
     generator.check_classes(classes)
     summary = Generation(
-        method=generator.method.name, images={}, defects=0, rejected={}, problems=[*generator.problems]
+        method=generator.name, images={}, defects=0, rejected={}, problems=[*generator.problems]
     )
     made = (
         sample
@@ -175,7 +195,7 @@ def write_synthetic(
 
 
 def of_class(
-    generator: Generator, label: str, count: int, controls: Controls, seed: int, summary: Generation
+    generator: Generator | Mixture, label: str, count: int, controls: Controls, seed: int, summary: Generation
 ) -> Iterator[Sample]:
     """`count` images if they can be had, tallied in the summary."""
     rejected: Counter[str] = Counter()

@@ -1,10 +1,11 @@
 """`run`: from a few labelled defects to a proven inspector."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from flawsmith.core.dataset import Dataset
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.images import write_file
 from flawsmith.core.outputs import PROGRESS, output_folder
@@ -12,18 +13,22 @@ from flawsmith.core.progress import console
 from flawsmith.data import Split, split_dataset
 from flawsmith.generators.fitting import Fitting, Workshop
 from flawsmith.generators.generator import Generator
+from flawsmith.generators.methods import classes_without_examples, mixture_named
+from flawsmith.generators.mixture import Mixture, mixed
+from flawsmith.generators.options import shared_out
+from flawsmith.generators.procedural.recipes import described_classes
 from flawsmith.generators.request import Controls
-from flawsmith.inspector.settings import Training
+from flawsmith.inspector.settings import AUTO_MINUTES, Training
 from flawsmith.inspector.training import Trainer
-from flawsmith.workflows.fitting import check_fitting, load_generator, save_fitted
-from flawsmith.workflows.generation import check_count, write_synthetic
+from flawsmith.workflows.choosing import AUTO, CANDIDATES, choose
+from flawsmith.workflows.fitting import load_generator, save_fitted, unfitted
+from flawsmith.workflows.generation import check_count, images_per_class, write_synthetic
 from flawsmith.workflows.inputs import Data, Location, as_path, described, open_data, optional_path, warn
 from flawsmith.workflows.report.page import render_page
-from flawsmith.workflows.report.summary import Report, Side, conclude
+from flawsmith.workflows.report.summary import Choice, Report, Side, conclude
 from flawsmith.workflows.steps import judge, resampled
 
-SYNTHETIC_IMAGES = 600
-FEWEST_PER_CLASS = 100
+MOST_MINUTES = 10_000
 
 
 def run(
@@ -38,36 +43,81 @@ def run(
     fit_steps: int | None = None,
     preset: str | None = None,
     settings: Mapping[str, object] | None = None,
+    describe: Sequence[str] | str = (),
+    recipe: Location | None = None,
+    budget: float | None = None,
     per_class: int | None = None,
     training: Training | None = None,
     seed: int = 0,
     unlabelled_is_good: bool = False,
 ) -> Report:
     """Splits, generates, trains an inspector and its control, and tests both on the held-out real images."""
-    training, fitting = training or Training(), Fitting(base, fit_steps, preset, settings or {})
-    check_fitting(method, fitting)
+    styles = described_classes(describe, optional_path(recipe))
+    training, fitting = training or Training(), Fitting(base, fit_steps, preset, settings or {}, styles)
+    auto = method.strip().lower() == AUTO
+    shared_out(fitting, mixture_named("+".join(CANDIDATES) if auto else method))
     check_count(1 if per_class is None else per_class)
+    if budget is not None and not (auto and 0 < budget <= MOST_MINUTES):
+        fix = f"Give up to {MOST_MINUTES:,} minutes, with --method {AUTO}"
+        raise FlawsmithError(f"the budget is {budget:g} and the method is {method}", fix=fix)
     with output_folder(
         as_path(out), command="run", data=described(data), test=described(test), split=optional_path(split),
         groups=optional_path(groups), method=method, per_class=per_class, training=training, seed=seed,
-        **fitting.chosen,
+        **fitting.chosen, **({"budget": budget} if budget else {}),
     ) as folder:  # fmt: skip
         started = time.monotonic()
-        console.print("Reading and splitting the data")
-        dataset = open_data(data, unlabelled_is_good)
-        held_out = None if test is None else open_data(test, unlabelled_is_good)
-        loading = [*dataset.problems, *(held_out.problems if held_out else ())]
-        warn(loading)
-        sides = split_dataset(
-            dataset, split=optional_path(split), test=held_out, groups=optional_path(groups), seed=seed
-        )
-        warn(sides.problems)
-        sides = replace(sides, problems=(*loading, *sides.problems))
-        return prove(sides, folder, method, fitting, per_class, training, seed, started)
+        sides = read_and_split(data, test, split, groups, unlabelled_is_good, seed)
+        if not auto:
+            return prove(sides, folder, method, fitting, per_class, training, seed, started)
+        real = sides.train.with_samples(sample for sample in sides.train if not sample.provenance)
+        choice = choose(real, fitting, training, budget or AUTO_MINUTES, seed)
+        if not any(method.draw for method in mixture_named(choice.method)):
+            fitting = Fitting()
+        return prove(sides, folder, choice.method, fitting, per_class, training, seed, started, choice)
 
 
-def images_per_class(classes: int) -> int:
-    return max(SYNTHETIC_IMAGES // classes, FEWEST_PER_CLASS)
+def read_and_split(
+    data: Data,
+    test: Data | None,
+    split: Location | None,
+    groups: Location | None,
+    unlabelled_is_good: bool,
+    seed: int,
+) -> Split:
+    console.print("Reading and splitting the data")
+    dataset = open_data(data, unlabelled_is_good)
+    held_out = None if test is None else open_data(test, unlabelled_is_good)
+    loading = [*dataset.problems, *(held_out.problems if held_out else ())]
+    warn(loading)
+    sides = split_dataset(
+        dataset, split=optional_path(split), test=held_out, groups=optional_path(groups), seed=seed
+    )
+    warn(sides.problems)
+    if not sides.test.samples and any(sample.labelled for sample in sides.train):
+        fix = "Label images of further parts, name the parts with --groups, or use generate and train instead"
+        raise FlawsmithError("no labelled image is left to test on", fix=fix)
+    return replace(sides, problems=(*loading, *sides.problems))
+
+
+def photographed(dataset: Dataset) -> set[str]:
+    return {defect.label for sample in dataset if not sample.provenance for defect in sample.defects}
+
+
+def ready_generator(
+    dataset: Dataset, sides: Split, method: str, fitting: Fitting, folder: Path, seed: int
+) -> Generator | Mixture:
+    """What has to be trained is saved in `folder`."""
+    weights, generators = mixture_named(method), {}
+    for each, share in shared_out(fitting, weights).items():
+        generator = unfitted(dataset, each, share)
+        if each.learner:
+            console.print(f"Fitting {each.name}")
+            home = folder / ("generator" if len(weights) == 1 else f"generators/{each.name}")
+            images, barred = [*dataset, *sides.unlabelled], {sample.digest for sample in sides.test}
+            save_fitted(generator, home, share, seed, Workshop(folder.parent / PROGRESS), images, barred)
+            generator = load_generator(home)
+        generators[generator] = weights[each]
+    return mixed(generators)
 
 
 def prove(
@@ -79,19 +129,12 @@ def prove(
     training: Training,
     seed: int,
     started: float,
+    choice: Choice | None = None,
 ) -> Report:
     # Only the training side is in reach until both inspectors are saved.
-    trainer = Trainer(sides.train, training, seed)
-    if not sides.test.samples:
-        fix = "Label images of further parts, name the parts with --groups, or use generate and train instead"
-        raise FlawsmithError("no labelled image is left to test on", fix=fix)
-    generator = Generator(trainer.dataset, method)
-    if generator.painter is None:
-        console.print(f"Fitting {method}")
-        images, barred = [*trainer.dataset, *sides.unlabelled], {sample.digest for sample in sides.test}
-        workshop = Workshop(folder.parent / PROGRESS)
-        save_fitted(generator, folder / "generator", fitting, seed, workshop, images, barred)
-        generator = load_generator(folder / "generator")
+    unseen = classes_without_examples(mixture_named(method), fitting.described, photographed(sides.train))
+    trainer = Trainer(sides.train, training, seed, unseen)
+    generator = ready_generator(trainer.dataset, sides, method, fitting, folder, seed)
     console.print(f"Generating defects with {method}")
     per_class = per_class or images_per_class(len(generator.classes))
     synthetic, generation = write_synthetic(
@@ -111,7 +154,7 @@ def prove(
     found = [*generation.problems, *refused, *filter(None, [trainer.caveat])]
     warn(found)
     report = Report(
-        verdict=conclude(difference, sides.test),
+        verdict=conclude(difference, sides.test, inspector.classes),
         with_synthetic=ours.scorecard(),
         control=theirs.scorecard(),
         difference=difference,
@@ -120,6 +163,7 @@ def prove(
         calibration=Side.of(trainer.held_out),
         test=Side.of(sides.test.samples),
         generation=generation,
+        choice=choice,
         thresholds={"with_synthetic": inspector.threshold, "control": control.threshold},
         training=training,
         seed=seed,

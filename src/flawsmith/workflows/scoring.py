@@ -127,7 +127,7 @@ def score(
     return Score(extractor=scorer.embedder.name, classes=classes, problems=problems)
 
 
-def shots_of(dataset: Dataset, label: str, kind: Kind) -> list[Shot]:
+def shots_of(dataset: Dataset, label: str, kind: Kind, most: int = MOST_SHOTS) -> list[Shot]:
     shots = []
     for sample in dataset:
         defects = [defect for defect in sample.own_defects if defect.label == label]
@@ -135,18 +135,27 @@ def shots_of(dataset: Dataset, label: str, kind: Kind) -> list[Shot]:
             shots += [Shot.around(sample, defect.box, label) for defect in defects]
         elif defects:
             shots.append(Shot.whole(sample))
-    return [shots[index] for index in sorted(random_stream("shots").permutation(len(shots))[:MOST_SHOTS])]
+    return [shots[index] for index in sorted(random_stream("shots").permutation(len(shots))[:most])]
 
 
 class Scorer:
-    def __init__(self, reference: Dataset, known: Dataset, embedder: Embedder, lpips: Lpips | None) -> None:
+    def __init__(
+        self,
+        reference: Dataset,
+        known: Dataset,
+        embedder: Embedder,
+        lpips: Lpips | None,
+        most: int = MOST_SHOTS,
+    ) -> None:
+        """`most` limits the generated shots of a class."""
+        self.most = most
         self.reference, self.known, self.embedder, self.lpips = reference, known, embedder, lpips
         self._bits = max(used_bits(sample.pixels()) for sample in reference.samples[:MOST_PAIRS])
         self._sources = {sample.digest: sample for sample in known}
 
     def figures(self, generated: Dataset, label: str, kind: Kind) -> Figures:
-        made, real, known = (shots_of(side, label, kind) for side in (generated, self.reference, self.known))
-        known = known or real
+        real, known = (shots_of(side, label, kind) for side in (self.reference, self.known))
+        made, known = shots_of(generated, label, kind, self.most), known or real
         made_vectors, real_vectors, known_vectors = (
             self.embedder.embed(map(self._pixels, track(shots, f"Embedding {kind} of {label}", len(shots))))
             for shots in (made, real, known)

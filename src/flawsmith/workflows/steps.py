@@ -13,6 +13,7 @@ from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.outputs import output_folder
 from flawsmith.core.progress import track
 from flawsmith.data.text import counted, some_of
+from flawsmith.generators.methods import METHODS
 from flawsmith.inspector.model import Inspector
 from flawsmith.inspector.settings import Training
 from flawsmith.inspector.training import Trainer
@@ -69,7 +70,7 @@ def train(
         whole = open_data(data, unlabelled_is_good)
         sides = None if split is None else open_sides(whole, split, groups)
         dataset = sides.train if sides else grouped(whole, groups)
-        trainer = Trainer(dataset, training, seed)
+        trainer = Trainer(dataset, training, seed, drawn_classes([*extra, *dataset]))
         barred = digests_outside(dataset, whole) if split and extra else set()
         # A generator may have learned from unlabelled images, but may not paint on them.
         unseen = barred - {sample.digest for sample in sides.unlabelled} if sides else barred
@@ -93,6 +94,13 @@ def train(
         inspector.save(folder)
     warn([trainer.caveat])
     return inspector
+
+
+def drawn_classes(samples: Sequence[Sample]) -> list[str]:
+    """Those of the methods that need no example."""
+    drawers = {method.name for method in METHODS if method.draw}
+    drawn = (sample for sample in samples if sample.provenance and sample.provenance.method in drawers)
+    return list(dict.fromkeys(defect.label for sample in drawn for defect in sample.own_defects))
 
 
 def evaluate(

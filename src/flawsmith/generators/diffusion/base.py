@@ -16,7 +16,7 @@ from torch import Tensor
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.geometry import Floats
 from flawsmith.core.manifests import read_manifest, write_manifest
-from flawsmith.generators.diffusion.tiles import Optics
+from flawsmith.generators.tiles import Optics
 
 MANIFEST = "flawsmith-base.json"
 AUTOENCODERS = ("AutoencoderKL", "AutoencoderTiny")

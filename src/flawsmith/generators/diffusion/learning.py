@@ -2,12 +2,10 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from itertools import islice, pairwise
 
 import accelerate
 
 from flawsmith.core.dataset import Sample
-from flawsmith.core.progress import console, duration, track
 from flawsmith.core.seeds import derive_seed, random_stream
 from flawsmith.generators.diffusion.base import Base, Origin
 from flawsmith.generators.diffusion.compact import (
@@ -20,9 +18,10 @@ from flawsmith.generators.diffusion.denoiser import Denoiser
 from flawsmith.generators.diffusion.preview import Preview
 from flawsmith.generators.diffusion.recipes import Recipe
 from flawsmith.generators.diffusion.training import Lessons, training_steps
-from flawsmith.generators.diffusion.views import Subject, defect_subjects, draw_views, surface_subjects
 from flawsmith.generators.exemplar import Exemplar
 from flawsmith.generators.fitting import Workshop
+from flawsmith.generators.views import Subject, defect_subjects, draw_views, surface_subjects
+from flawsmith.generators.watching import watch
 from flawsmith.nets.backbone import best_device
 from flawsmith.nets.checkpoint import Checkpoint
 
@@ -30,8 +29,6 @@ Exemplars = Mapping[str, Sequence[Exemplar]]
 
 DEFECT_SHARE = 0.7
 """Of the tiles that a base is pretrained on, if there are labels."""
-TIMED_STEPS = 3
-LOOKS, FEWEST_STEPS_FOR_LOOKS = 4, 100
 
 
 def pretrained_base(
@@ -84,18 +81,5 @@ def learn(denoiser: Denoiser, subjects: Sequence[Subject], seed: int, workshop: 
     denoiser.place(best_device())
     preview = Preview(denoiser, lessons, workshop.preview) if workshop.leads else None
 
-    if done := checkpoint.steps_done:
-        console.print(f"Going on from the checkpoint at step {done:,}")
-    steps, left = training_steps(denoiser, lessons, seed, checkpoint), recipe.steps - done
-    times = [time.monotonic(), *(time.monotonic() for _ in islice(steps, TIMED_STEPS))]
-    pace = min((after - before for before, after in pairwise(times)), default=0)
-    workshop.seconds += pace * left
-    if workshop.dry_run:
-        return
-    if preview and left > TIMED_STEPS:
-        console.print(f"{left:,} steps will take about {duration(pace * left)}. Preview: {workshop.preview}")
-    looks = {recipe.steps * part // LOOKS for part in range(1, LOOKS + 1)}
-    done += len(times) - 1
-    for step, _ in enumerate(track(steps, "Training", recipe.steps - done), done + 1):
-        if preview and step in looks and recipe.steps >= FEWEST_STEPS_FOR_LOOKS:
-            preview.look(step)
+    steps = training_steps(denoiser, lessons, seed, checkpoint)
+    watch(steps, checkpoint.steps_done, recipe.steps, workshop, preview.look if preview else None)

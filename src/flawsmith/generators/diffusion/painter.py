@@ -3,15 +3,12 @@
 import numpy as np
 import torch
 
-from flawsmith.core.dataset import Defect
 from flawsmith.core.geometry import Floats
-from flawsmith.core.intensity import to_log
 from flawsmith.generators.diffusion.denoiser import Denoiser
 from flawsmith.generators.diffusion.sampling import sample
-from flawsmith.generators.diffusion.tiles import GAIN, Framing, inside
-from flawsmith.generators.layers import like
 from flawsmith.generators.shapes import Shape
 from flawsmith.generators.spot import Spot
+from flawsmith.generators.tiles import GAIN, painted_in_tile
 
 
 class DiffusionPainter:
@@ -19,20 +16,14 @@ class DiffusionPainter:
         self.denoiser = denoiser
 
     def __call__(self, shape: Shape, spot: Spot, contrast: float, rng: np.random.Generator) -> Floats:
-        """Paints one tile around the shape, so the cost does not grow with the frame."""
-        denoiser, base, (rows, columns) = self.denoiser, self.denoiser.base, spot.window
-        planned = Defect.from_mask(shape.exemplar.label, shape.alpha > 0, columns.start, rows.start)
-        # The whole window must be in the tile, and a box label's window may be wider than what is painted.
-        box = columns.start, rows.start, columns.stop, rows.stop
-        framing = Framing.around(box, (spot.frame.shape[1], spot.frame.shape[0]), denoiser.optics)
-        mask = framing.mask([planned])
-        # The surface under the mask is still clean, so its light can be read there too.
-        before = framing.flattened(to_log(spot.frame[framing.window], spot.white), 0 * mask, denoiser.optics)
-        known = base.encode([before])
-        prompt, hint = denoiser.prompts[planned.label], torch.from_numpy(mask)[None, None]
-        after = base.decode(sample(denoiser, [prompt], int(rng.integers(2**48)), hint, known))[0]
-        change = framing.to_crop(np.ascontiguousarray(after - before))[inside(spot.window, framing.window)]
-        return spot.background + like(change, spot.background) * np.float32(contrast / GAIN)
+        denoiser, base = self.denoiser, self.denoiser.base
+
+        def change(before: Floats, mask: Floats) -> Floats:
+            prompt, hint = denoiser.prompts[shape.exemplar.label], torch.from_numpy(mask)[None, None]
+            latents = sample(denoiser, [prompt], int(rng.integers(2**48)), hint, base.encode([before]))
+            return base.decode(latents)[0] - before
+
+        return painted_in_tile(shape, spot, denoiser.optics, change, contrast)
 
     def whole_tile(self, label: str, rng: np.random.Generator) -> Floats:
         """The log contrast of a tile drawn from the prompt alone, with no mask and no background."""

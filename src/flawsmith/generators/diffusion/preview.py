@@ -2,18 +2,17 @@
 
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 
-from flawsmith.core.geometry import Floats
 from flawsmith.core.images import write_image
 from flawsmith.generators.diffusion.denoiser import Denoiser
 from flawsmith.generators.diffusion.prompts import SURFACE
 from flawsmith.generators.diffusion.sampling import sample
 from flawsmith.generators.diffusion.training import Lessons
+from flawsmith.generators.watching import row
 
-MOST_COLUMNS, SIDE, CAPTION_WIDTH = 6, 144, 110
+MOST_COLUMNS = 6
 
 
 class Preview:
@@ -34,12 +33,3 @@ class Preview:
 
     def _write(self) -> None:
         write_image(self.path, np.vstack(self.rows))
-
-
-def row(caption: str, tiles: Floats) -> Floats:
-    label = np.full((SIDE, CAPTION_WIDTH, 3), 255, np.uint8)
-    cv2.putText(label, caption, (6, SIDE // 2), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 0, 0), 1, cv2.LINE_AA)
-    shown = (cv2.resize(np.rint((tile + 1) * 127.5).astype(np.uint8), (SIDE, SIDE)) for tile in tiles)
-    return np.hstack(
-        [np.pad(part, ((2, 2), (2, 2), (0, 0)), constant_values=255) for part in (label, *shown)]
-    )

@@ -17,13 +17,13 @@ from flawsmith.generators.diffusion.denoiser import Denoiser
 from flawsmith.generators.diffusion.learning import learn, pretrained_base, untrained_base, view_count
 from flawsmith.generators.diffusion.painter import DiffusionPainter
 from flawsmith.generators.diffusion.recipes import COMPACT_TILE, PRETRAINING, SAMPLING, recipe_for
-from flawsmith.generators.diffusion.views import defect_subjects
 from flawsmith.generators.fitting import COMPACT_BASE, STANDARD_BASE, Fitting, Workshop
 from flawsmith.generators.generator import Generator
-from flawsmith.generators.stored import Diffusion
+from flawsmith.generators.stored import WEIGHTS, Diffusion
+from flawsmith.generators.views import defect_subjects
 from flawsmith.nets.backbone import best_device
 
-BASE, WEIGHTS = "base", "weights.safetensors"
+BASE = "base"
 
 
 def fit_diffusion(

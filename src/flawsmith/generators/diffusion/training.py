@@ -15,7 +15,7 @@ from flawsmith.core.seeds import derive_seed, random_stream
 from flawsmith.generators.diffusion.denoiser import Denoiser
 from flawsmith.generators.diffusion.prompts import ANY_DEFECT, IDENTIFIERS, NOTHING, SURFACE, prompt_for
 from flawsmith.generators.diffusion.sampling import prediction_of, sample
-from flawsmith.generators.diffusion.views import View
+from flawsmith.generators.views import View
 from flawsmith.nets.checkpoint import Checkpoint
 from flawsmith.nets.training import optimise
 

@@ -37,3 +37,4 @@ MEASURES = {
     "map50_95": Measure("mAP@50:95", "The same, with ever closer fits"),
     "auroc": Measure("Frame AUROC", "The chance that a defective frame scores above a good one"),
 }
+FRAME_ACCURACY = Measure("Frame accuracy", "Frames that a classifier gave the right class", ".1%")

@@ -1,7 +1,7 @@
 """What `report.json` holds, and the verdict on the synthetic data."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal, Self
 
 from pydantic import BaseModel
@@ -41,6 +41,12 @@ class Verdict(BaseModel):
     explanation: str
 
 
+class Choice(BaseModel):
+    method: str
+    trials: dict[str, list[float]]
+    """Each mixture's mAP@50 on the validation folds that the budget allowed."""
+
+
 class Report(BaseModel):
     format_version: int = FORMAT_VERSION
     verdict: Verdict
@@ -52,6 +58,8 @@ class Report(BaseModel):
     calibration: Side
     test: Side
     generation: Generation
+    choice: Choice | None = None
+    """With `--method auto`."""
     thresholds: dict[str, float]
     training: Training
     seed: int
@@ -59,12 +67,21 @@ class Report(BaseModel):
     problems: list[str]
 
 
-def conclude(difference: Scorecard, test: Dataset) -> Verdict:
-    """mAP@50 always decides, so that no lucky figure can be picked afterwards."""
-    change, parts = difference.overall.map50, len({sample.group_key for sample in test if sample.defects})
+def deciding_figure(learned: Collection[str], test: Dataset) -> str:
+    """Settled by the classes alone, so that no lucky figure can be picked afterwards.
+
+    An inspector that knows none of the test's classes by name can only tell defective frames from good.
+    """
+    return "map50" if any(d.label in learned for sample in test for d in sample.defects) else "auroc"
+
+
+def conclude(difference: Scorecard, test: Dataset, learned: Collection[str]) -> Verdict:
+    figure, parts = deciding_figure(learned, test), len({s.group_key for s in test if s.defects})
+    change, deciding = getattr(difference.overall, figure), MEASURES[figure]
     if change is None or parts < FEWEST_GROUPS:
         explanation = (
-            f"Defective parts in the test set: {parts}. A comparison needs at least {FEWEST_GROUPS}."
+            f"Defective parts in the test set: {parts}. A comparison needs at least {FEWEST_GROUPS}"
+            + ("." if figure == "map50" else ", and good images too.")
         )
         return Verdict(outcome="too little evidence", explanation=explanation)
 
@@ -77,10 +94,10 @@ def conclude(difference: Scorecard, test: Dataset) -> Verdict:
         outcome, remark = "no gain", " Any gain is too small to matter."
     else:
         outcome, remark = "too little evidence", " There may be a gain or none; more test parts would tell."
-    value, low, high = (
-        MEASURES["map50"].show(end, signed=True) for end in (change.value, change.low, change.high)
+    value, low, high = (deciding.show(end, signed=True) for end in (change.value, change.low, change.high))
+    explanation = (
+        f"Synthetic data changed {deciding.title} by {value} (95% interval {low} to {high}).{remark}"
     )
-    explanation = f"Synthetic data changed mAP@50 by {value} (95% interval {low} to {high}).{remark}"
     for trend in ("better", "worse"):
         figures = ((measure, getattr(difference.overall, key)) for key, measure in MEASURES.items())
         if titles := [measure.title for measure, found in figures if found and measure.trend(found) == trend]:

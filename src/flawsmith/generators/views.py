@@ -10,8 +10,8 @@ from flawsmith.core.dataset import Defect, Sample
 from flawsmith.core.geometry import Floats
 from flawsmith.core.intensity import to_log, used_bits, white_level
 from flawsmith.core.seeds import random_stream
-from flawsmith.generators.diffusion.tiles import Framing, Optics
 from flawsmith.generators.exemplar import Exemplar
+from flawsmith.generators.tiles import Framing, Optics
 
 
 class View(NamedTuple):

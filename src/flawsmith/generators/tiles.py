@@ -1,11 +1,11 @@
-"""From a place in a frame to what a diffusion model sees, and back.
+"""From a place in a frame to what a learned method sees, and back.
 
 A tile is log intensity with the light divided out. So a model learns contrast, and what it paints takes
 on the light of any frame.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,10 +14,11 @@ import numpy as np
 
 from flawsmith.core.dataset import Defect
 from flawsmith.core.geometry import Box, Floats, Window, grow, window_of
-from flawsmith.core.intensity import as_colour
+from flawsmith.core.intensity import as_colour, to_log
 from flawsmith.generators.exemplar import dilate
-from flawsmith.generators.layers import blur, fill
-from flawsmith.generators.shapes import RIM
+from flawsmith.generators.layers import blur, fill, like
+from flawsmith.generators.shapes import RIM, Shape
+from flawsmith.generators.spot import Spot
 
 GAIN = 0.7
 """From log contrast to a tile's range of −1 to 1."""
@@ -94,6 +95,22 @@ class Framing:
         known = ~dilate(mask > 0.25, 1)
         light = blur(fill(tile, known if known.any() else ~known), optics.tile / 12)
         return as_colour(((tile - light) * np.float32(GAIN)).clip(-1, 1))
+
+
+def painted_in_tile(
+    shape: Shape, spot: Spot, optics: Optics, change: Callable[[Floats, Floats], Floats], contrast: float
+) -> Floats:
+    """The spot's crop after a `change` to one tile and its mask, so the cost does not grow with the frame."""
+    rows, columns = spot.window
+    planned = Defect.from_mask(shape.exemplar.label, shape.alpha > 0, columns.start, rows.start)
+    # The whole window must be in the tile, and a box label's window may be wider than what is painted.
+    box = columns.start, rows.start, columns.stop, rows.stop
+    framing = Framing.around(box, (spot.frame.shape[1], spot.frame.shape[0]), optics)
+    mask = framing.mask([planned])
+    # The surface under the mask is still clean, so its light can be read there too.
+    before = framing.flattened(to_log(spot.frame[framing.window], spot.white), 0 * mask, optics)
+    added = framing.to_crop(np.ascontiguousarray(change(before, mask)))[inside(spot.window, framing.window)]
+    return spot.background + like(added, spot.background) * np.float32(contrast / GAIN)
 
 
 def overlap(first: Window, second: Window) -> Window | None:

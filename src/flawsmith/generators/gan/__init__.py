@@ -1,0 +1,1 @@
+"""Adversarial networks, small enough to train on a processor."""

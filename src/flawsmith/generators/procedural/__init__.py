@@ -1,0 +1,1 @@
+"""Defects that are drawn from a description, and need no example."""

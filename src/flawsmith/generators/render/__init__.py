@@ -1,0 +1,1 @@
+"""Defects from physics: a relief under a lamp, and a void under X-rays."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from flawsmith.core.dataset import Dataset, Defect
 from flawsmith.data.folder import Folder
-from flawsmith.data.names import is_batch, is_good
+from flawsmith.data.names import MASK_FOLDER, is_batch, is_generic, is_good
 from flawsmith.data.reading import NO_LABELS
 from flawsmith.data.sides import SPELLINGS, UNLABELLED, side_of
 from flawsmith.data.text import listing, tidy
@@ -21,7 +21,9 @@ def _class_of(name: str) -> str | None:
 
 def _are_classes(names: set[str | None]) -> bool:
     folders = [name for name in names if name and not is_batch(name)]
-    return 2 * len(folders) > len(names - {None}) and (len(folders) > 1 or is_good(folders[0]))
+    if 2 * len(folders) <= len(names - {None}) or all(map(is_generic, folders)):
+        return False
+    return len(folders) > 1 or is_good(folders[0])
 
 
 def name_classes(dataset: Dataset, unlabelled_is_good: bool) -> bool:
@@ -31,17 +33,18 @@ def name_classes(dataset: Dataset, unlabelled_is_good: bool) -> bool:
 
 
 def stray_labels(folder: Folder, labels: dict[str, list[Path]]) -> list[Path]:
-    """The label files, if they are one or two that lie among many images without any, in class folders."""
+    """The label files, if they are only one or two in what are otherwise class folders."""
     files = [file for found in labels.values() for file in found]
-    if not 0 < len(files) <= MOST_STRAYS or not _are_classes(
-        {_class_of(folder.name_of(i)) for i in folder.images}
-    ):
+
+    def is_stray(file: Path) -> bool:
+        name = folder.name_of(file)
+        if _class_of(name) and (images := folder.images_by_folder.get(file.parent)):
+            return len(images) > sum(other.parent == file.parent for other in files)
+        return not any(map(MASK_FOLDER.fullmatch, name.split("/")[:-1]))
+
+    if len(files) > MOST_STRAYS or not all(map(is_stray, files)):
         return []
-    outnumbered = (
-        len(folder.images_by_folder.get(f.parent, ())) > sum(o.parent == f.parent for o in files)
-        for f in files
-    )
-    return files if all(outnumbered) else []
+    return files if _are_classes({_class_of(folder.name_of(image)) for image in folder.images}) else []
 
 
 def with_good_parts(dataset: Dataset) -> Dataset:

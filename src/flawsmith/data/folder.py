@@ -33,7 +33,8 @@ class Folder:
         return cls(root, files, tuple(filter(is_image, files)))
 
     def name_of(self, path: Path) -> str:
-        return "/".join(path.parts[len(self.root.parts) :])
+        name = "/".join(path.parts[len(self.root.parts) :])
+        return name.encode(errors="xmlcharrefreplace").decode()  # a name in an old encoding is not text
 
     def keeping(self, wanted: Callable[[Path], bool]) -> Self:
         return replace(self, files=tuple(filter(wanted, self.files)))

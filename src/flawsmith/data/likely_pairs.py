@@ -14,7 +14,7 @@ from flawsmith.core.seeds import random_stream
 
 BUCKETS_EACH = 12
 BLOCK = 1024
-"""The most vectors that are compared at once. A larger bucket is taken in parts, so the time is linear."""
+"""The most vectors that are compared at once. A larger bucket is taken in parts."""
 
 
 def likely_pairs(vectors: Floats, count: int, least: float) -> Floats:
@@ -39,8 +39,7 @@ def likely_pairs(vectors: Floats, count: int, least: float) -> Floats:
 
 def _blocks(vectors: Floats) -> Iterator[Floats]:
     total, size = vectors.shape
-    runs = [np.arange(start, min(start + BLOCK, total)) for start in range(0, total, BLOCK)]
-    yield from runs  # neighbours in a folder are the likeliest of all
+    runs = [slice(start, start + BLOCK) for start in range(0, total, BLOCK)]
     buckets = max(6 * math.isqrt(total), 2 * BUCKETS_EACH)
     directions = random_stream("buckets").standard_normal((size, buckets), np.float32)
     directions /= np.linalg.norm(directions, axis=0)

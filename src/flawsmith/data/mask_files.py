@@ -48,11 +48,14 @@ def look_like_masks(paths: Sequence[Path]) -> list[bool]:
     answers = []
     for path in paths[:: max(len(paths) // SAMPLES, 1)][:SAMPLES]:
         try:
-            counts = np.bincount(read_values(path).ravel(), minlength=256)
+            values = read_values(path)
         except FlawsmithError:
             continue
+        counts = np.bincount(values.ravel(), minlength=256)
         plain = counts[0] or counts[255] or not counts[MOST_LEVELS:].any()
-        answers.append(bool(plain and np.sort(counts)[-MOST_LEVELS:].sum() > 0.8 * counts.sum()))
+        # A dark-field photograph has few values too, but its noise changes them from pixel to pixel.
+        flat = np.count_nonzero(counts) < 3 or (values[:, 1:] == values[:, :-1]).sum() > 0.6 * values.size
+        answers.append(bool(plain and flat and np.sort(counts)[-MOST_LEVELS:].sum() > 0.8 * values.size))
     return answers
 
 
@@ -62,7 +65,7 @@ def _named(folder: Folder) -> set[Path]:
         in_mask_folder = any(map(MASK_FOLDER.fullmatch, folder.name_of(parent).split("/")))
         marked = [path for path in images if MASK_WORD.search(path.stem)]
         for paths in (marked, sorted(set(images).difference(marked)) if in_mask_folder else []):
-            if any(answers := look_like_masks(paths)) or not answers:
+            if 2 * sum(answers := look_like_masks(paths)) >= len(answers):
                 masks.update(paths)
     return masks
 

@@ -17,7 +17,6 @@ from scipy import fft
 
 from flawsmith.core.geometry import Floats
 from flawsmith.core.images import Pixels
-from flawsmith.core.seeds import random_stream
 from flawsmith.data.likely_pairs import BLOCK, likely_pairs
 
 SIDE = 64
@@ -35,10 +34,13 @@ MARGIN = 2.5
 """A pair must match this many times better than each of its images matches bystanders."""
 
 MOST_COMPARED_IN_FULL = 5000
-"""Beyond this many images, candidates are proposed from short sketches of the speckle."""
+"""Beyond this many, an image is compared in full with those listed near it, and by sketch with the rest."""
 
-SKETCH, SKETCH_CANDIDATES, LEAST_LIKENESS = 256, 4, 0.3
-"""Unrelated sketches have a cosine of about 1 / √SKETCH."""
+SKETCH_SIDE = 20
+"""A sketch is the speckle's coarser part, which noise and compression spare."""
+
+FEW_CANDIDATES, LEAST_IN_FULL, LEAST_BY_SKETCH = 4, 0.1, 0.3
+"""Among very many images, only pairs whose likeness is well above chance are tried."""
 
 Match = tuple[float, int, int]
 """The peak and the two positions, the lower first, of a pair that lines up well enough."""
@@ -135,7 +137,7 @@ def _search_by_sketch(prints: Fingerprints, view: int) -> tuple[list[Match], boo
         grains = prints.grains(view, [position])
         return float(_needed_peaks(grains, _spectra(grains)[0], bystanders)[0][0])
 
-    for first, second in likely_pairs(_sketches(prints, view), SKETCH_CANDIDATES, LEAST_LIKENESS).tolist():
+    for first, second in sorted(_proposals(prints, view)):
         candidates[first].append(second)
     for first, others in candidates.items():
         phases, _ = _spectra(prints.grains(view, [first, *others]))
@@ -148,21 +150,20 @@ def _search_by_sketch(prints: Fingerprints, view: int) -> tuple[list[Match], boo
     return matches, _needed_peaks(some, _spectra(some)[0], bystanders)[1]
 
 
-def _sketches(prints: Fingerprints, view: int) -> Floats:
-    """Unit vectors that are the same for an image turned over, less what all the images have in common."""
-
-    def folded(positions: range) -> Floats:
-        _, speckles = _spectra(prints.grains(view, positions))
-        return (speckles + speckles[:, -np.arange(SIDE)])[:, : SIDE // 2 + 1].reshape(len(positions), -1)
-
-    everything = range(len(prints))
-    common = folded(everything[:: max(len(prints) // BLOCK, 1)]).mean(axis=0)
-    projection, _ = np.linalg.qr(random_stream("sketch").standard_normal((len(common), SKETCH), np.float32))
-    sketches = np.empty((len(prints), SKETCH), np.float16)
-    for start in everything[::BLOCK]:
-        block = (folded(everything[start : start + BLOCK]) - common) @ projection
-        sketches[start : start + BLOCK] = block / (np.linalg.norm(block, axis=1, keepdims=True) + 1e-6)
-    return sketches
+def _proposals(prints: Fingerprints, view: int) -> set[tuple[int, int]]:
+    pairs, rows = set(), np.arange(SIDE)
+    sketches = np.empty((len(prints), SKETCH_SIDE**2), np.float16)
+    for run in np.array_split(np.arange(len(prints)), -(-len(prints) // BLOCK)):
+        _, speckles = _spectra(prints.grains(view, run.tolist()))
+        for order, count in ((rows, FEW_CANDIDATES), (-rows, 1)):
+            for others in _most_alike(speckles, order, count).T:
+                alike = np.einsum("nyx,nyx->n", speckles[:, order], speckles[others]) > LEAST_IN_FULL
+                pairs.update(map(tuple, np.sort([run[alike], run[others[alike]]], axis=0).T.tolist()))
+        either_way_up = (speckles + speckles[:, -rows])[:, 1 : SKETCH_SIDE + 1, 1 : SKETCH_SIDE + 1]
+        sketches[run] = either_way_up.reshape(len(run), -1)
+    sketches -= sketches.mean(axis=0, dtype=np.float32)
+    sketches /= np.sqrt(np.einsum("nd,nd->n", sketches, sketches, dtype=np.float32) + 1e-6)[:, None]
+    return pairs.union(map(tuple, likely_pairs(sketches, FEW_CANDIDATES, LEAST_BY_SKETCH).tolist()))
 
 
 def _spectra(grains: Sequence[Grain]) -> tuple[Floats, Floats]:

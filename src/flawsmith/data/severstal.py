@@ -11,7 +11,7 @@ from flawsmith.data.folder import Folder
 from flawsmith.data.masks import names_by_value
 from flawsmith.data.reading import Entry, Reading
 from flawsmith.data.tables import rows_of
-from flawsmith.data.text import head_of, listing
+from flawsmith.data.text import folded, head_of, listing
 
 RUNS, JOINED = "encodedpixels", "imageid_classid"
 NOTHING = ("", "nan", "-1")
@@ -43,6 +43,7 @@ def read(reading: Reading, files: list[Path]) -> None:
 
 def _rows_by_image(path: Path, names: dict[str, str]) -> dict[str, list[Row]]:
     joined, rows = JOINED in head_of(path).lower(), defaultdict(list)
+    spellings: dict[str, str] = {}
     for line, header, cells in rows_of(path, JOINED if joined else "imageid", RUNS):
         row = dict(zip(header, cells, strict=False))
         if cells[0].startswith("#"):
@@ -52,7 +53,7 @@ def _rows_by_image(path: Path, names: dict[str, str]) -> dict[str, list[Row]]:
         else:
             image, label = row.get("imageid", ""), row.get("classid", UNNAMED_CLASS).removesuffix(".0")
         runs = "" if row.get(RUNS, "").lower() in NOTHING else row[RUNS]
-        rows[image].append((line, names.get(label, label), runs))
+        rows[spellings.setdefault(folded(image), image)].append((line, names.get(label, label), runs))
     return rows
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeVar
-from xml.etree.ElementTree import Element, ParseError, XMLPullParser
+from xml.etree.ElementTree import Element, ParseError, fromstring, iterparse
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -25,7 +25,7 @@ MOST_YAML_BYTES = 1_000_000
 @contextmanager
 def _opened(path: Path, most_bytes: int | None) -> Iterator[BinaryIO]:
     try:
-        with path.open("rb") as file:
+        with path.open("rb", buffering=0) as file:
             if most_bytes:
                 check_file_size(os.fstat(file.fileno()).st_size, path, most_bytes)
             yield file
@@ -50,23 +50,20 @@ def head_of(path: Path) -> str:
 
 def read_xml(path: Path) -> Element:
     """Entities are refused, since they are how an XML file reaches other files or fills the memory."""
-    parser: XMLPullParser[Element] = XMLPullParser(["start", "end"])
     with _opened(path, MOST_BYTES) as file:
         content = file.read()
     try:
         if b"<!ENTITY" in content.replace(b"\0", b""):
             raise ValueError("it declares entities")
-        depth = 0
-        for start in range(0, len(content), 2**16):
-            parser.feed(content[start : start + 2**16])
-            for event, element in parser.read_events():  # noqa: B007 (the last to end is the root)
-                depth += 1 if event == "start" else -1
-                if depth > MOST_NESTING:
-                    raise ValueError(f"it is nested deeper than the limit of {MOST_NESTING}")
-        parser.close()
+        if content.count(b"<") <= 2 * MOST_NESTING:  # too few tags to be too deep
+            return fromstring(content)
+        depth, events = 0, iterparse(io.BytesIO(content), ["start", "end"])
+        for event, _ in events:
+            if (depth := depth + (1 if event == "start" else -1)) > MOST_NESTING:
+                raise ValueError(f"it is nested deeper than the limit of {MOST_NESTING}")
+        return events.root
     except (ParseError, LookupError, ValueError) as error:
         raise FlawsmithError(f"not readable XML ({error})", file=path, fix="Export it again") from None
-    return element
 
 
 def read_yaml(path: Path) -> yaml.Node | None:

@@ -69,6 +69,13 @@ def test_listed_groups_are_kept_and_the_rest_are_found(files):
     assert "no group for 2 images" in grouped.problems[0]
 
 
+def test_a_group_is_the_same_in_any_letter_case(files):
+    listed = files.text("g.csv", "\ufeffParts;\r\n;\r\nImage;GROUP\r\na;Coil 1\r\nb;coil 1 \r\n")
+    assert [s.group for s in assign_groups(dataset_of(sample("a", 0), sample("b", 1)), listed)] == [
+        "Coil 1"
+    ] * 2
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_seeded_split_keeps_groups_whole_and_every_class_on_both_sides(seed):
     kinds = [("dent",)] * 10 + [("rare",), ("rare", "dent"), ("single",)] + [()] * 10

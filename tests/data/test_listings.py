@@ -125,6 +125,7 @@ def test_label_studio_tasks_that_were_skipped_repeated_or_left_empty(files, foun
     "text",
     [
         "ImageId,ClassId,EncodedPixels\na.jpg,1,1 3 21 3\na.jpg,3,60 1 799 2\n",
+        "Image ID\tclass_id\tEncoded Pixels\na.jpg\t1\t1 3 21 3\na.jpg\t3\t60 1 799 2\n",
         "ImageId_ClassId,EncodedPixels\na.jpg_1,1 3 21 3\na.jpg_2,\na.jpg_3,60 1 799 2\nb.jpg_1,\n",
         '\ufeffQ1\r\nimageid;CLASSID;EncodedPixels\r\n;;\r\nA.JPG;1.0;"1 3 21 3"\r\na.jpg;3;60 1 799 2\r\n',
     ],

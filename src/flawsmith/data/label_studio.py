@@ -25,7 +25,7 @@ UPLOAD_PREFIX = re.compile(r"(^|/)[0-9a-f]{8}-(?=[^/]*$)")
 
 
 class _Value(BaseModel, coerce_numbers_to_str=True):
-    labels: list[str] = Field([], validation_alias=AliasChoices(*LABEL_KEYS))
+    labels: list[str] = Field(default=[], validation_alias=AliasChoices(*LABEL_KEYS))
     choices: list[str] = []
     x: FiniteFloat | None = None
     y: FiniteFloat = 0
@@ -124,6 +124,9 @@ def _draw_shape(canvas: Canvas, label: str, result: _Result) -> None:
         canvas.add_mask(label, _brushed(bytes(value.rle), *canvas.size))
     elif value.points is not None:
         canvas.add_polygons(label, [np.reshape(value.points, (-1, 2)) * scale])
+    elif value.x is None:
+        if value.labels or value.height is not None:
+            raise ValueError(f"'{label}' is a '{result.type}' without a position, which cannot be read")
     elif value.radiusX is not None:
         canvas.add_polygons(label, [ellipse((x, y), scale * (value.radiusX, value.radiusY), value.rotation)])
     elif value.height is not None:
@@ -132,10 +135,8 @@ def _draw_shape(canvas: Canvas, label: str, result: _Result) -> None:
             canvas.add_polygons(label, [rectangle(box, value.rotation, (x, y))])
         else:
             canvas.add_box(label, box)
-    elif value.x is not None:
+    else:
         canvas.add_stroke(label, [(x, y)])
-    elif value.labels:
-        raise ValueError(f"'{label}' is a '{result.type}', which cannot be read")
 
 
 def _brushed(packed: bytes, width: int, height: int) -> Mask:

@@ -84,7 +84,7 @@ def write(folder: Path, samples: Iterable[Sample], classes: Sequence[str]) -> It
             for defect in sample.defects
         ]
         image = folder / sample.name
-        content = {
+        content: dict[str, object] = {
             "version": "5.0.1",
             "flags": {},
             "shapes": shapes,

@@ -53,9 +53,7 @@ def load_labelled(path: Path | str, *, unlabelled_is_good: bool = False) -> Data
     path = path.resolve() if ".." in path.parts else path
     folder, labels = _open(path)
     reading, format = Reading(folder), next(iter(labels), UNLABELLED_FORMAT)
-    # Labels that were pointed at speak for their own images, and not for all that lie around them.
-    whole = path == folder.root or path.suffix.lower() in yolo.SETTINGS
-    if whole and format not in LISTINGS and (stray := class_folders.stray_labels(folder, labels)):
+    if stray := path == folder.root and format not in LISTINGS and class_folders.stray_labels(folder, labels):
         format = UNLABELLED_FORMAT
         reading.problems.append(
             f"Passed over, as stray label files among class folders: {some_of(map(folder.name_of, stray))}. "
@@ -66,6 +64,8 @@ def load_labelled(path: Path | str, *, unlabelled_is_good: bool = False) -> Data
         READERS[format](reading, labels[format])
     else:
         _report_unread_labels(reading)
+    # A listing that was pointed at speaks for its own images, and not for all that lie around it.
+    whole = path == folder.root or path.suffix.lower() in yolo.SETTINGS
     _add_the_rest(reading, format in LISTINGS and not whole, unlabelled_is_good)
     return reading.dataset(format)
 
@@ -163,7 +163,8 @@ def _report_rivals(folder: Folder, labels: Labels) -> list[str]:
 
 def _report_unread_labels(reading: Reading) -> None:
     folder = reading.folder
-    if files := folder.with_suffix(".csv", ".json", ".xml") + folder.label_files(".txt", ""):
+    candidates = filter(folder.may_hold_labels, folder.files)
+    if files := [path for path in candidates if not path.name.lower().startswith(("readme", "licen"))]:
         names = some_of(map(folder.name_of, files))
         reading.notes.append(f"Not read as labels: {names}. The formats are {', '.join(READERS)}.")
     for name in ("labels", "masks", "annotations"):

@@ -151,7 +151,8 @@ def _search_by_sketch(prints: Fingerprints, view: int) -> tuple[list[Match], boo
 
 
 def _proposals(prints: Fingerprints, view: int) -> set[tuple[int, int]]:
-    pairs, rows = set(), np.arange(SIDE)
+    pairs: set[tuple[int, int]] = set()
+    rows = np.arange(SIDE)
     sketches = np.empty((len(prints), SKETCH_SIDE**2), np.float16)
     for run in np.array_split(np.arange(len(prints)), -(-len(prints) // BLOCK)):
         _, speckles = _spectra(prints.grains(view, run.tolist()))

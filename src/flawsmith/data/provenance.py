@@ -66,30 +66,27 @@ class _Line(BaseModel):
     learned_from: tuple[str, ...] | None = None
     """Of every synthetic image in the list, and so given once, on the last line."""
 
+    def encoded(self) -> bytes:
+        return self.model_dump_json(exclude_none=True).encode() + b"\n"
+
 
 def listed(folder: Path, samples: Iterable[Sample]) -> Iterator[Sample]:
     """Passes the samples on, and lists those that have a group or a provenance."""
-
-    def write(line: _Line) -> None:
-        nonlocal file
-        file = file or stack.enter_context(writing(folder / LIST))
-        file.write(line.model_dump_json(exclude_none=True).encode() + b"\n")
-
-    file = None
-    learned_from: set[str] = set()
+    file, learned_from = None, set[str]()
     with ExitStack() as stack:
         for sample in samples:
             if sample.group is not None or sample.provenance:
-                write(_Line(image=sample.name, group=sample.group, synthetic=Mark.of(sample)))
+                file = file or stack.enter_context(writing(folder / LIST))
+                file.write(_Line(image=sample.name, group=sample.group, synthetic=Mark.of(sample)).encoded())
                 learned_from.update(sample.learned_from)
             yield sample
-        if learned_from:
-            write(_Line(learned_from=tuple(sorted(learned_from))))
+        if file and learned_from:
+            file.write(_Line(learned_from=tuple(sorted(learned_from))).encoded())
 
 
 def with_listed_provenance(samples: list[Sample], folder: Folder) -> list[Sample]:
     """Images are matched without their extensions, which change when they are saved again."""
-    found = {}
+    found: dict[str, tuple[_Line, tuple[str, ...]]] = {}
     for path in folder.with_suffix(".jsonl"):
         if path.name == LIST:
             lines = [parse_json(text, _Line, path) for text in read_text(path).split("\n") if text.strip()]

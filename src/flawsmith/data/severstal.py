@@ -10,10 +10,10 @@ from flawsmith.data.canvas import UNNAMED_CLASS, Canvas
 from flawsmith.data.folder import Folder
 from flawsmith.data.masks import names_by_value
 from flawsmith.data.reading import Entry, Reading
-from flawsmith.data.tables import rows_of
+from flawsmith.data.tables import rows_of, title_of
 from flawsmith.data.text import folded, head_of, listing
 
-RUNS, JOINED = "encodedpixels", "imageid_classid"
+RUNS, JOINED = "encodedpixels", "imageidclassid"
 NOTHING = ("", "nan", "-1")
 
 Row = tuple[int, str, str]
@@ -22,7 +22,7 @@ Row = tuple[int, str, str]
 
 def find(folder: Folder) -> list[Path]:
     """A submission has the same columns, but holds guesses."""
-    files = [path for path in folder.with_suffix(".csv", ".tsv") if RUNS in head_of(path).lower()]
+    files = [path for path in folder.with_suffix(".csv", ".tsv") if RUNS in title_of(head_of(path))]
     return [path for path in files if "submission" not in path.name.lower()]
 
 
@@ -42,10 +42,10 @@ def read(reading: Reading, files: list[Path]) -> None:
 
 
 def _rows_by_image(path: Path, names: dict[str, str]) -> dict[str, list[Row]]:
-    joined, rows = JOINED in head_of(path).lower(), defaultdict(list)
+    joined, rows = JOINED in title_of(head_of(path)), defaultdict(list)
     spellings: dict[str, str] = {}
     for line, header, cells in rows_of(path, JOINED if joined else "imageid", RUNS):
-        row = dict(zip(header, cells, strict=False))
+        row = dict(zip(map(title_of, header), cells, strict=False))
         if cells[0].startswith("#"):
             continue
         if joined:

@@ -21,6 +21,7 @@ def read_column(
     """The column's value for each image that has one. `spellings` gives the values allowed."""
     index = _ImageIndex(dataset)
     values: dict[Sample, str] = {}
+    first_spellings: dict[str, str] = {}
     for line, header, cells in rows_of(path, "image", column):
         if cells[0].startswith("#"):
             continue
@@ -31,6 +32,7 @@ def read_column(
                 fix = f"Write one of {', '.join(dict.fromkeys(spellings.values()))}"
                 raise FlawsmithError(f"line {line}: '{value}' is not a {column}", file=path, fix=fix)
             value = spellings[value.casefold()]
+        value = first_spellings.setdefault(value.casefold(), value)
         samples = index.find(image)
         if not samples and index.was_left_out(image):
             continue
@@ -50,15 +52,15 @@ def read_column(
 
 def rows_of(path: Path, key: str, column: str) -> Iterator[tuple[int, list[str], list[str]]]:
     """Line number, header and cells. The separator is the one with which a header row appears."""
-    text = read_text(path)
+    text, titles = read_text(path), {title_of(name): name for name in (key, column)}
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         header: list[str] = []
         try:
             for row in reader:
                 cells = [cell.strip() for cell in row]
-                if {key, column} <= set(names := [cell.casefold() for cell in cells]):
-                    header = names
+                if titles.keys() <= set(map(title_of, cells)):
+                    header = [titles.get(title_of(cell), cell.casefold()) for cell in cells]
                 elif header and any(cells):
                     yield reader.line_num, header, cells
         except csv.Error as error:
@@ -67,6 +69,11 @@ def rows_of(path: Path, key: str, column: str) -> Iterator[tuple[int, list[str],
             return
     fix = f"Start it with the line `{key},{column}`"
     raise FlawsmithError(f"no header row names the columns `{key}` and `{column}`", file=path, fix=fix)
+
+
+def title_of(cell: str) -> str:
+    """A column's title, whether it was typed as `ImageId`, `image_id` or `Image ID`."""
+    return cell.casefold().replace(" ", "").replace("_", "")
 
 
 class _ImageIndex:

@@ -61,7 +61,7 @@ def read_xml(path: Path) -> Element:
         for event, _ in events:
             if (depth := depth + (1 if event == "start" else -1)) > MOST_NESTING:
                 raise ValueError(f"it is nested deeper than the limit of {MOST_NESTING}")
-        return events.root
+        return events.root  # type: ignore[attr-defined]
     except (ParseError, LookupError, ValueError) as error:
         raise FlawsmithError(f"not readable XML ({error})", file=path, fix="Export it again") from None
 

@@ -36,7 +36,7 @@ def write_sample(folder: Path, sample: Sample) -> Sample:
     if not path.resolve().is_relative_to(folder.resolve()):
         raise FlawsmithError(f"the image name '{sample.name}' leads out of the folder", file=folder)
     mark = Mark.of(sample)
-    write_image(path, sample.pixels(), note=mark and mark.model_dump_json())
+    write_image(path, sample.pixels(), note=mark.model_dump_json() if mark else None)
     return replace(sample, source=path)
 
 

@@ -16,6 +16,7 @@ from flawsmith.core.geometry import Mask
 from flawsmith.core.images import Pixels, read_image, write_file
 from flawsmith.core.manifests import read_manifest, reporting_damage, write_manifest
 from flawsmith.inspector.answers import Inspection as Inspection
+from flawsmith.inspector.answers import Verdict
 from flawsmith.inspector.calibration import Calibration
 from flawsmith.inspector.decoding import blank_out, boxed_findings, outlined_findings
 from flawsmith.inspector.maps import Eye
@@ -81,7 +82,8 @@ class Inspector:
         least = float(np.nextafter(self.threshold, 1)) if min_score is None else min_score
         findings = self._candidates(pixels, least, blind)
         score, listed = findings[0].score, [found for found in findings if found.score >= least]
-        return Inspection(name, "defect" if score > self.threshold else "ok", score, listed, size)
+        verdict: Verdict = "defect" if score > self.threshold else "ok"
+        return Inspection(name, verdict, score, listed, size, drift=view.drift(pixels))
 
     def _candidates(self, pixels: Pixels, least: float, blind: Mask | None) -> list[Defect]:
         manifest, (height, width), scale = self.manifest, pixels.shape[:2], self.manifest.view.scale

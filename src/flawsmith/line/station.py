@@ -90,7 +90,8 @@ class Station(Settings, frozen=True):
             raise FlawsmithError(f"not valid YAML ({tidy(str(error))})", file=path) from None
         if not isinstance(content, dict):
             raise FlawsmithError("it holds no settings", file=path, fix="Start with `mm_per_pixel: 0.05`")
-        return cls.of({key: value for key, value in content.items() if value != ""}, path)
+        unfilled = ("ignore", ""), ("accept", "")
+        return cls.of(dict(setting for setting in content.items() if setting not in unfilled), path)
 
     @classmethod
     def of(cls, settings: dict[str, Any], path: Path | None = None) -> Self:

@@ -100,9 +100,10 @@ def routes(desk: Desk, workspace: Workspace, generated: Dataset | None, clerk: E
     async def browse(request: Request, label: str = "", page: int = 0) -> Response:
         def work(_: Form) -> object:
             chosen = [
-                (number, sample)
+                (number, sample, defect)
                 for number, sample in enumerate(gallery())
-                if sample.own_defects and (not label or label in {d.label for d in sample.own_defects})
+                for defect in sample.own_defects
+                if label in ("", defect.label)
             ]
             rejected, start = workspace.rejected(), max(page, 0) * PAGE
             cards = [card(*numbered, rejected) for numbered in chosen[start : start + PAGE]]
@@ -145,12 +146,9 @@ def path_round(defect: Defect) -> str:
     return "".join("M" + " ".join(f"{x:g},{y:g}" for x, y in ring) + "z" for ring in outlines(defect))
 
 
-def card(number: int, sample: Sample, rejected: set[str]) -> dict[str, Any]:
-    pixels, own = sample.pixels(), sample.own_defects
-    x0, y0, x1, y1 = zip(*(defect.box for defect in own), strict=True)
-    caption = ", ".join(dict.fromkeys(defect.label for defect in own))
-    around = min(x0), min(y0), max(x1), max(y1)
-    picture = close_up(pixels, used_bits(pixels), around, own, (), caption, sample.name)
+def card(number: int, sample: Sample, defect: Defect, rejected: set[str]) -> dict[str, Any]:
+    pixels = sample.pixels()
+    picture = close_up(pixels, used_bits(pixels), defect.box, [defect], (), defect.label, sample.name)
     return asdict(picture) | {"number": number, "kept": sample.digest not in rejected}
 
 

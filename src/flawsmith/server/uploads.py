@@ -2,10 +2,12 @@
 
 import asyncio
 import io
+import logging
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkstemp
 from typing import NamedTuple
 
 from fastapi import HTTPException, Request
@@ -20,6 +22,8 @@ from flawsmith.core.images import DECODERS, Pixels, read_image
 MOST_FILES, LONGEST_NAME, LONGEST_FIELD = 256, 255, 2**23
 UPLOAD_SECONDS = 60
 
+logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # the client is told; the log need not fill
+
 
 class Upload(NamedTuple):
     name: str
@@ -28,9 +32,13 @@ class Upload(NamedTuple):
     @contextmanager
     def as_file(self) -> Iterator[Path]:
         """So that it is read by the very code that reads a folder."""
-        with TemporaryDirectory() as folder:
-            (path := Path(folder, "frame")).write_bytes(self.content)
-            yield path
+        handle, name = mkstemp()
+        try:
+            with os.fdopen(handle, "wb") as file:
+                file.write(self.content)
+            yield Path(name)
+        finally:
+            Path(name).unlink()
 
     @contextmanager
     def reporting_damage(self) -> Iterator[None]:

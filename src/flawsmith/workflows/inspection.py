@@ -53,6 +53,9 @@ def inspect(
         "command": "inspect",
         "images": sorted({str(path.resolve().parent) for path in paths}),
     }
+    job |= {
+        key: as_path(v) for key, v in {"model": model, "station": station}.items() if isinstance(v, Location)
+    }
     if out is not None:
         claim(as_path(out), **job)
     parts = parts_of(sorted(paths, key=as_counted) if place and place.line_scan else paths, groups)

@@ -79,7 +79,7 @@ def overlay(pixels: Pixels, findings: list[Finding], bits: int) -> Pixels:
             else min(found.box[3] + up + 3, height - down)
         )
         picture[max(y - up, 0) : y + down, x : x + across] //= 3
-        cv2.putText(picture, text, (x, y), *font, colour, weight, cv2.LINE_AA)
+        cv2.putText(picture, text, (x, y), *font, (255, 255, 255), weight, cv2.LINE_AA)
     return picture
 
 

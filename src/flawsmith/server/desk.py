@@ -5,6 +5,7 @@ import json
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
+from dataclasses import dataclass
 
 from fastapi import HTTPException, Request, Response
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -16,6 +17,7 @@ from flawsmith.server.shelf import Shelf
 from flawsmith.server.uploads import Form, check_headers, read_body, read_form
 
 SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+CLERK_PLACES = 8
 
 
 class Metrics:
@@ -54,24 +56,33 @@ class Counting:
             self.metrics.seconds.labels(path).observe(time.perf_counter() - started)
 
 
+@dataclass
+class Queue:
+    workers: Executor
+    places: int
+    taken: int = 0
+
+
 class Desk:
-    def __init__(self, shelf: Shelf, crew: Crew, serving: Serving) -> None:
+    def __init__(self, shelf: Shelf, crew: Crew, clerk: Executor, serving: Serving) -> None:
+        """The clerk does the page's other work in turn, so that no two writes meet and no frame waits."""
         self.shelf, self.crew, self.serving, self.metrics = shelf, crew, serving, Metrics()
-        self.admitted = 0
-        self.metrics.admitted.set_function(lambda: self.admitted)
+        self.line, self.clerk = Queue(crew.frames, crew.size + serving.queue), Queue(clerk, CLERK_PLACES)
+        self.metrics.admitted.set_function(lambda: self.line.taken)
 
     async def answer(
-        self, request: Request, work: Callable[[Form], object], by: Executor | None = None
+        self, request: Request, work: Callable[[Form], object], queue: Queue | None = None
     ) -> Response:
         """A request is admitted before its body is read, so that the queue bounds the memory too."""
-        if self.admitted >= self.crew.size + self.serving.queue:
+        queue = queue or self.line
+        if queue.taken >= queue.places:
             raise HTTPException(503, "the queue is full; try again", {"Retry-After": "1"})
-        self.admitted += 1
+        queue.taken += 1
         try:
             form = await read_form(request, await read_body(request, self.serving.max_upload_mb))
-            content = await asyncio.wrap_future((by or self.crew.frames).submit(self._done, work, form))
+            content = await asyncio.wrap_future(queue.workers.submit(self._done, work, form))
         finally:
-            self.admitted -= 1
+            queue.taken -= 1
         return Response(content, media_type="application/json")
 
     def _done(self, work: Callable[[Form], object], form: Form) -> str:

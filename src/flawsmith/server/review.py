@@ -3,9 +3,8 @@
 import base64
 import math
 from collections.abc import Iterable
-from concurrent.futures import Executor
 from dataclasses import asdict, replace
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from pydantic import AfterValidator, BaseModel, Field, TypeAdapter, ValidationError
@@ -31,7 +30,6 @@ from flawsmith.workflows.report.pictures import close_up, outlines
 PAGE, LONGEST_SIDE = 24, 4096
 
 Label = Annotated[str, Field(pattern=r"^\P{C}*[^\s\p{C}]\P{C}*$", max_length=100), AfterValidator(tidy)]
-Value = TypeVar("Value")
 
 
 class Drawn(BaseModel, extra="forbid"):
@@ -55,8 +53,7 @@ DRAWINGS: TypeAdapter[list[Drawn]] = TypeAdapter(Annotated[list[Drawn], Field(ma
 LABEL: TypeAdapter[str] = TypeAdapter(Label)
 
 
-def routes(desk: Desk, workspace: Workspace, generated: Dataset | None, clerk: Executor) -> APIRouter:
-    """The clerk does one thing at a time, so that no two writes meet, and keeps no frame waiting."""
+def routes(desk: Desk, workspace: Workspace, generated: Dataset | None) -> APIRouter:
     router, shelf = APIRouter(prefix="/review", include_in_schema=False), desk.shelf
 
     def gallery() -> Dataset:
@@ -72,9 +69,8 @@ def routes(desk: Desk, workspace: Workspace, generated: Dataset | None, clerk: E
             if loaded.post is None:
                 return classified(loaded, upload.name, pixels).as_json() | shown(pixels, used_bits(pixels))
             post = post_of(loaded, desk)
-            frame = inspected(
-                replace(post, station=(station := post.station or Station())), upload.name, pixels
-            )
+            station = post.station or Station()
+            frame = inspected(replace(post, station=station), upload.name, pixels)
             drawing = {
                 "outlines": [path_round(defect) for defect in frame.defects],
                 "ignored": [region.model_dump() for region in station.ignore],
@@ -94,7 +90,7 @@ def routes(desk: Desk, workspace: Workspace, generated: Dataset | None, clerk: E
             frames = counted(workspace.add(workspace.corrections, sample), "frame")
             return {"message": f"Saved. {workspace.corrections} holds {frames}."}
 
-        return await desk.answer(request, work, clerk)
+        return await desk.answer(request, work, desk.clerk)
 
     @router.get("/generated")
     async def browse(request: Request, label: str = "", page: int = 0) -> Response:
@@ -109,7 +105,7 @@ def routes(desk: Desk, workspace: Workspace, generated: Dataset | None, clerk: E
             cards = [card(*numbered, rejected) for numbered in chosen[start : start + PAGE]]
             return {"classes": gallery().classes, "pages": math.ceil(len(chosen) / PAGE), "cards": cards}
 
-        return await desk.answer(request, work, clerk)
+        return await desk.answer(request, work, desk.clerk)
 
     @router.post("/generated/{number}")
     async def decide(request: Request, number: int, keep: bool) -> Response:
@@ -119,7 +115,7 @@ def routes(desk: Desk, workspace: Workspace, generated: Dataset | None, clerk: E
             workspace.decide(gallery().samples[number], keep)
             return {"kept": keep}
 
-        return await desk.answer(request, work, clerk)
+        return await desk.answer(request, work, desk.clerk)
 
     @router.post("/kept")
     async def save_kept(request: Request) -> Response:
@@ -127,11 +123,11 @@ def routes(desk: Desk, workspace: Workspace, generated: Dataset | None, clerk: E
             folder, kept = workspace.save_kept(gallery())
             return {"message": f"Saved {kept} of {len(gallery())} images. Give train --synthetic {folder}"}
 
-        return await desk.answer(request, work, clerk)
+        return await desk.answer(request, work, desk.clerk)
 
     @router.post("/teach")
     async def teach(request: Request) -> Response:
-        return await desk.answer(request, lambda form: {"message": taught(form, desk, workspace)}, clerk)
+        return await desk.answer(request, lambda form: {"message": taught(form, desk, workspace)}, desk.clerk)
 
     return router
 
@@ -188,10 +184,8 @@ def taught(form: Form, desk: Desk, workspace: Workspace) -> str:
             workspace.examples, Sample("", pixels, width, height, (Defect(label, (0, 0, width, height)),))
         )
 
-    saved, base = (
-        f"Saved {counted(len(crops), 'crop')} of {label} in {workspace.examples}.",
-        loaded.classifier_path,
-    )
+    saved = f"Saved {counted(len(crops), 'crop')} of {label} in {workspace.examples}."
+    base = loaded.classifier_path
     if not can_train() or (base and base.is_file()):
         return f"{saved} Teaching needs the full install and a classifier's folder: give teach this folder."
     if len({*known, label}) < 2:

@@ -90,9 +90,9 @@ def server_of(
         return FileResponse(STATIC / "index.html")
 
     with Crew(serving.workers) as crew, ThreadPoolExecutor(1) as clerk:
-        desk = Desk(shelf, crew, serving)
+        desk = Desk(shelf, crew, clerk, serving)
         app.include_router(api.routes(desk))
-        app.include_router(review.routes(desk, Workspace(workspace), generated, clerk))
+        app.include_router(review.routes(desk, Workspace(workspace), generated))
         app.mount("/static", StaticFiles(directory=STATIC))
         if serving.token:
             schema = app.openapi()

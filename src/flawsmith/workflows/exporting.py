@@ -102,21 +102,17 @@ def export(
         runs[runtime] = compared(answers(opened(file, runtime), trial.shots, runtime), expected, trial.shots)
         if not int8:
             insist(runs[runtime].difference, runtime)
+    ranked = np.argsort([-max(given.scores) for given in expected])
+    varied = dict.fromkeys(ranked[[0, len(ranked) // 2, -1]].tolist())
     with output_folder(reference, command="export") as staging:
-        ranked = np.argsort([-max(given.scores) for given in expected])
-        ends = dict.fromkeys(
-            ranked[[0, len(ranked) // 2, -1]].tolist()
-        )  # a defect, if there is one, and a pass
-        write_references(file, [trial.shots[place] for place in ends], staging, int8)
+        write_references(file, [trial.shots[place] for place in varied], staging, int8)
         file.write(out)
     warn(trial.problems)
     return Export(file=out, reference=reference, frames=len(expected), source=trial.source, runs=runs)
 
 
 def opened(file: OnnxFile, runtime: str | None = None) -> Inspector | ExportedClassifier:
-    return (
-        Inspector.exported(file, runtime) if file.kind == "inspector" else ExportedClassifier(file, runtime)
-    )
+    return (Inspector.exported if file.kind == "inspector" else ExportedClassifier)(file, runtime)
 
 
 def answer(model: Model | ExportedClassifier, pixels: Pixels) -> Answer:

@@ -56,7 +56,7 @@ function show(frame) {
   $("remark").textContent = answer.reason ?? (answer.drift ? `Lighting drift: ${answer.drift}.` : "");
   $("remark").hidden = !$("remark").textContent;
   $("viewport").hidden = !answer.picture;
-  $("correcting").hidden = !answer.verdict;
+  $("correcting").hidden = !correctable();
   tell($("saved"), "");
   if (answer.picture) draw();
   if (answer.scores) {
@@ -65,6 +65,8 @@ function show(frame) {
   } else tabulate();
 }
 
+// A black frame that was saved as good would teach the next model to accept such frames.
+const correctable = () => ["ok", "defect"].includes(shown.answer?.verdict);
 const ring = (points) => `M${points.join(" ")}z`;
 const corners = ([x0, y0, x1, y1]) => [[x0, y0], [x1, y0], [x1, y1], [x0, y1]];
 const stateOf = (mark) => (mark.wrong ? "wrong" : !mark.found ? "drawn" : mark.found.rejected ? "rejected" : "accepted");
@@ -125,7 +127,7 @@ function change(edit) {
 
 $("picture").onpointerdown = (down) => {
   const svg = $("picture");
-  if (down.button || !shown.answer.verdict) return;
+  if (down.button || !correctable()) return;
   const label = $("label").value.trim();
   if (!label) return tell($("saved"), "Name the class first.", "failed");
   const { width, height } = shown.answer;

@@ -228,3 +228,15 @@ def test_only_good_images_and_no_readable_image_are_said(files, tmp_path):
     with pytest.raises(FlawsmithError, match=r"no image could be read.*a\.png"):
         flawsmith.convert(files.root, tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("format", ["coco", "masks"])
+def test_an_image_named_like_a_listing_does_not_hide_the_listing(tmp_path, format):
+    samples = [sample(f"{name}.png", surface(0), ("pit", BOX)) for name in ("Annotations", "labels")]
+    flawsmith.convert(dataset_of(*samples), tmp_path, format)
+    assert [defect.label for s in load_dataset(tmp_path) for defect in s.defects] == ["pit", "pit"]
+
+
+def test_data_yaml_says_when_nothing_is_held_out(tmp_path):
+    flawsmith.convert(dataset_of(sample("valid/a.png", surface(0), ("pit", BOX))), tmp_path, "yolo")
+    assert (tmp_path / "data.yaml").read_text().startswith("# `val` repeats `train`")

@@ -121,6 +121,8 @@ def five():
         "\ufeffWeek 3;\r\n;\r\nSplit;Image\r\n"
         "TRAIN;in\\a.png\r\n\r\nVal;B.PNG\r\nunlabeled;c.png\r\ntest;e.png\r\n",
         'image\tsplit\n"./in/a.png"\ttrain \nD:\\x\\in\\b.png\ttest\nc.png\tunlabelled\ne.png\ttrain\n',
+        "no,image,split\n#1,a,train\n#2,in/b,test\n# and the rest\n#3,c,unlabelled\n#4,e,test",
+        "split,image\ntrain,a.png\ntest,b.png\nunlabelled,c.png\n#test,d.png\ntest,e.png",
     ],
 )
 def test_the_users_split(files, five, text):
@@ -185,3 +187,12 @@ def test_a_listed_image_that_is_unreadable_does_not_stop_the_split(files):
     files.text("c.png", "")
     listed = files.text("split.csv", "image,split\na.png,train\nb.png,test\nc.png,test")
     assert names(split_dataset(load_dataset(files.root), split=listed).test) == ["b.png"]
+
+
+def test_a_hash_starts_a_comment_unless_it_numbers_an_image_or_a_coil(files):
+    dataset = dataset_of(*(sample(name, seed, "dent") for seed, name in enumerate(["#1.png", "2.png"])))
+    for text, wanted in (
+        ("group,image\n# week 3\n#17,#1.png\n#17,2.png", ["#17", "#17"]),
+        ("image,group\n#1.png,A\n#old/2.png,A", ["A", "2.png"]),
+    ):
+        assert [s.group for s in assign_groups(dataset, files.text("groups.csv", text))] == wanted

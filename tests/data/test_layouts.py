@@ -205,3 +205,118 @@ def test_many_folders_with_the_same_file_names(files, found):
         files.image(f"images/coil{coil}/0.png")
         files.text(f"labels/coil{coil}/0.txt", f"{coil} {ROW[2:]}")
     assert found(load_dataset(files.root)) == {f"images/coil{n}/0.png": [(str(n), BOX)] for n in range(12)}
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        {"ok_front": None, "def_front": "def_front"},
+        {"PASS": None, "FAIL": "FAIL"},
+        {"OK": None, "NG/crack": "crack", "NG/dent": "dent"},
+        {"OK/day1": None, "NG/day1": "NG", "NG/day2": "NG"},
+        {"bolt/good": None, "bolt/crack": "crack", "nut/good": None, "nut/dent/deep": "dent"},
+        {"day1/train/good": None, "day2/train/crack": "crack"},
+        {"crack/left": "crack", "crack/right": "crack", "weld_pass/left": "weld_pass"},
+    ],
+)
+def test_the_folder_that_names_the_class_among_several(files, found, folders):
+    class_folders(files, *folders)
+    read = found(load_dataset(files.root))
+    assert {name: read[f"{name}/0.png"] for name in folders} == {
+        name: [(label, WHOLE)] if label else [] for name, label in folders.items()
+    }
+
+
+def test_a_folder_that_may_wrap_the_classes_is_named(files):
+    class_folders(files, "export/train/crack", "export/train/dent")
+    plain, taught = load_dataset(files.root), open_classes(files.root)
+    assert (plain.classes, taught.classes) == ((), ("export",))
+    for dataset in (plain, taught):
+        assert "All images lie in 'export', whose folders (crack, dent)" in dataset.problems[-1]
+    assert load_dataset(files.root / "export").classes == ("crack", "dent")
+
+
+@pytest.mark.parametrize("name", ["label", "mask", "gt"])
+@pytest.mark.parametrize("mask", ["ground_truth/{}/000_mask.png", "test/{}/000_mask.png"])
+def test_a_class_named_like_a_folder_of_masks_keeps_its_name_and_its_masks(files, found, name, mask):
+    for folder in ("train/good", f"test/{name}"):
+        files.image(f"{folder}/000.png")
+    files.image(mask.format(name), MASK)
+    assert found(load_dataset(files.root)) == {
+        f"test/{name}/000.png": [(name, BOX)],
+        "train/good/000.png": [],
+    }
+
+
+@pytest.mark.parametrize("others", [["train/good"], ["train/good", "test/good"]])
+def test_a_mask_whose_image_is_lost_takes_no_namesake_from_another_folder(files, others):
+    class_folders(files, "test/crack", *others)
+    for number in range(3):
+        files.image(f"ground_truth/crack/{number}_mask.png", MASK)
+    files.path("test/crack/1.png").unlink()
+    dataset = load_dataset(files.root)
+    assert [sample.name for sample in dataset if not sample.good] == ["test/crack/0.png", "test/crack/2.png"]
+    assert dataset.orphans == ("ground_truth/crack/1_mask.png",)
+
+
+def test_an_image_that_was_moved_to_another_side_keeps_its_labels(files, found):
+    for name in ("train/a", "val/b"):
+        files.image(f"images/{name}.png")
+        files.text(f"labels/train/{name[-1]}.txt", ROW)
+    assert list(found(load_dataset(files.root)).values()) == [[("0", BOX)]] * 2
+
+
+def test_a_trainers_output_and_a_cameras_calibration_do_not_disturb_yolo(files, found):
+    files.image("images/a.png")
+    files.image("runs/detect/predict/a.jpg")
+    files.text("labels/a.txt", ROW)
+    files.text("data.yaml", "names: [pit]")
+    files.text("camera.yml", "%YAML:1.0\n---\nK: !!opencv-matrix\n")
+    wanted = {"images/a.png": [("pit", BOX)], "runs/detect/predict/a.jpg": None}
+    assert found(load_dataset(files.root)) == wanted
+
+
+@pytest.mark.parametrize(
+    ("name", "read_as", "doubted"),
+    [("train", [], 0), ("good", [], 0), ("test", [], 1), ("dent", [], 1), ("unlabeled", None, 0)],
+)
+def test_yolo_images_in_a_folder_without_any_label_file(files, found, name, read_as, doubted):
+    files.image("images/train/a.png")
+    files.text("labels/train/a.txt", ROW)
+    files.image(f"images/{name}/b.png")
+    dataset = load_dataset(files.root)
+    assert found(dataset)[f"images/{name}/b.png"] == read_as
+    assert sum("no image in their folder has a label file" in p for p in dataset.problems) == doubted
+
+
+def test_what_is_passed_over_is_named(files):
+    files.image("images/a.png")
+    files.image("masks/a_1.png", MASK)
+    files.image("masks/a.gif", MASK)
+    files.image("converted/b.png")
+    files.text("converted/flawsmith.json", "{}")
+    dataset = load_dataset(files.root)
+    assert "look like masks: masks/a_1.png" in dataset.problems[0]
+    assert "supported image format: masks/a.gif" in dataset.problems[1]
+    assert dataset.notes == ("Passed over, for holding a flawsmith.json, as output does: converted.",)
+    for path in files.root.glob("[im]*/*"):
+        path.unlink()
+    with pytest.raises(FlawsmithError, match="own output, give its folder: converted"):
+        load_dataset(files.root)
+
+
+def test_mvtecs_test_folder_alone_points_to_its_masks(files):
+    class_folders(files, "test/good", "test/crack")
+    files.image("ground_truth/crack/0_mask.png", MASK)
+    assert "ground_truth lies outside the dataset" in load_dataset(files.root / "test").problems[0]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [(MASK > 0) * np.uint16(256), np.dstack([np.roll(MASK, 20, axis=1), 0 * MASK, MASK // 3])],
+    ids=["256 in 16 bits", "dark blue beside red"],
+)
+def test_a_dark_defect_in_a_mask_is_not_lost(files, found, values):
+    files.image("images/a.png")
+    files.image("masks/a.png", values)
+    assert found(load_dataset(files.root))["images/a.png"][0] == ("defect", BOX)

@@ -152,3 +152,12 @@ def test_severstal_classes_take_their_names_from_a_list_and_a_faulty_row_is_name
     dataset = load_dataset(files.root)
     assert found(dataset) == {"a.png": [("dent", (0, 0, 1, 1))], "b.png": None, "c.png": None}
     assert "t.csv: line 4: a run lies outside the 40×20 image" in dataset.problems[0]
+
+
+def test_severstal_takes_no_image_for_good_that_any_row_marks(files, found):
+    for name in ("#1", "b", "c"):
+        files.image(f"{name}.jpg")
+    files.text("val.csv", "ImageId,ClassId,EncodedPixels\nb.jpg,1,1 3")
+    path = files.text("train.csv", "ImageId,ClassId,EncodedPixels\n# week 3\n#1.jpg,1,1 3")
+    dataset = load_dataset(path)
+    assert (found(dataset), dataset.problems) == ({"#1.jpg": [("1", (0, 0, 1, 3))], "c.jpg": []}, ())

@@ -165,14 +165,19 @@ def pixel_digest(pixels: Pixels) -> str:
 
 
 def write_image(path: Path, pixels: Pixels, note: str | None = None) -> None:
-    """A lossless PNG, in a folder that is made if need be. `read_header` gives the note back."""
+    """In a folder that is made if need be."""
+    write_file(path, encode_png(pixels, note))
+
+
+def encode_png(pixels: Pixels, note: str | None = None) -> bytes:
+    """Lossless. `read_header` gives the note back."""
     stored = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     png = cv2.imencode(".png", stored)[1].tobytes()  # OpenCV's default is its fastest setting
     if note:
         chunk = io.BytesIO()
         PngImagePlugin.putchunk(chunk, b"iTXt", NOTE_KEY.encode() + bytes(5) + note.encode())
         png = png[:PNG_HEAD] + chunk.getvalue() + png[PNG_HEAD:]
-    write_file(path, png)
+    return png
 
 
 def write_file(path: Path, content: bytes) -> None:

@@ -6,7 +6,7 @@ from flawsmith.data.groups import assign_groups
 from flawsmith.data.load import load_dataset
 from flawsmith.data.rle import encode_rle
 from flawsmith.data.split import Split, split_dataset
-from flawsmith.data.writing import FORMATS, check_format, write_labels, write_sample
+from flawsmith.data.writing import FORMATS, check_format, png_of, write_labels, write_sample
 
 __all__ = [
     "FORMATS",
@@ -19,6 +19,7 @@ __all__ = [
     "check_format",
     "encode_rle",
     "load_dataset",
+    "png_of",
     "split_dataset",
     "write_coco",
     "write_labels",

@@ -1,22 +1,37 @@
 """A folder for each class, whose images each show one defect."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from flawsmith.core.dataset import Dataset, Defect
 from flawsmith.data.folder import Folder
-from flawsmith.data.names import MASK_FOLDER, is_batch, is_generic, is_good
+from flawsmith.data.names import MASK_FOLDER, is_bad, is_batch, is_generic, is_good
 from flawsmith.data.reading import NO_LABELS
 from flawsmith.data.sides import SPELLINGS, UNLABELLED, side_of
-from flawsmith.data.text import listing, tidy
+from flawsmith.data.text import listing, some_of, tidy
 
 CLASS_FOLDERS = "class folders"
 NOT_CLASSES = {*SPELLINGS, "images", "imgs", "crops"}
 MOST_STRAYS = 2
 
 
-def _class_of(name: str) -> str | None:
-    return next((tidy(n) for n in name.split("/")[:-1] if n.casefold() not in NOT_CLASSES), None)
+def _folders_of(name: str) -> list[str]:
+    return [tidy(folder) for folder in name.split("/")[:-1] if folder.casefold() not in NOT_CLASSES]
+
+
+def _classes_of(images: Iterable[str]) -> dict[str, str | None]:
+    """Each image's first folder, unless a good/ further down shows that the classes lie there."""
+    paths = {image: _folders_of(image) for image in images}
+    distinct = set(map(tuple, paths.values()))
+    level = min((at for path in distinct for at, name in enumerate(path) if is_good(name)), default=0)
+
+    def class_in(path: list[str]) -> str | None:
+        name, *below = path[min(level, len(path) - 1) :] or [""]
+        sorted_further = is_bad(name) and below and not is_batch(below[0]) and not is_generic(below[0])
+        return below[0] if sorted_further else name or None
+
+    return {image: class_in(path) for image, path in paths.items()}
 
 
 def _are_classes(names: set[str | None]) -> bool:
@@ -28,8 +43,21 @@ def _are_classes(names: set[str | None]) -> bool:
 
 def name_classes(dataset: Dataset, unlabelled_is_good: bool) -> bool:
     """Whether its folders name classes. If all is declared good, it takes a good/ to show that."""
-    names = {_class_of(sample.name) for sample in dataset}
+    names = set(_classes_of(sample.name for sample in dataset).values())
     return _are_classes(names) and (not unlabelled_is_good or any(is_good(name or "") for name in names))
+
+
+def report_deeper_classes(dataset: Dataset) -> list[str]:
+    """A lone folder with folders in it may be one class, or only wrap the classes."""
+    paths = [_folders_of(sample.name) for sample in dataset]
+    outer = set(_classes_of(sample.name for sample in dataset).values())
+    inner = {path[1] if len(path) > 1 else None for path in paths}
+    if len(outer) > 1 or outer != {path[0] for path in paths if path} or not _are_classes(inner):
+        return []
+    return [
+        f"All images lie in '{outer.pop()}', whose folders ({some_of(sorted(filter(None, inner)))}) are not "
+        "read as classes. If they are classes, give that folder as the dataset."
+    ]
 
 
 def stray_labels(folder: Folder, labels: dict[str, list[Path]]) -> list[Path]:
@@ -38,13 +66,13 @@ def stray_labels(folder: Folder, labels: dict[str, list[Path]]) -> list[Path]:
 
     def is_stray(file: Path) -> bool:
         name = folder.name_of(file)
-        if _class_of(name) and (images := folder.images_by_folder.get(file.parent)):
+        if _folders_of(name) and (images := folder.images_by_folder.get(file.parent)):
             return len(images) > sum(other.parent == file.parent for other in files)
         return not any(map(MASK_FOLDER.fullmatch, name.split("/")[:-1]))
 
     if len(files) > MOST_STRAYS or not all(map(is_stray, files)):
         return []
-    return files if _are_classes({_class_of(folder.name_of(image)) for image in folder.images}) else []
+    return files if _are_classes(set(_classes_of(map(folder.name_of, folder.images)).values())) else []
 
 
 def with_good_parts(dataset: Dataset) -> Dataset:
@@ -56,15 +84,21 @@ def with_good_parts(dataset: Dataset) -> Dataset:
         "That suits teach; an inspector learns where defects are only from boxes or masks."
     )
     classes = tuple(name for name in dataset.classes if not is_good(name))
+    if good := [name for name in dataset.classes if is_good(name)]:
+        notes.append(f"Read as good parts, for the folder's name: {some_of(good)}.")
+    else:
+        notes.append("No folder is read as good parts. If one holds them, name it `good`.")
     return replace(dataset, samples=tuple(samples), classes=classes, notes=tuple(notes))
 
 
 def by_folder(dataset: Dataset) -> Dataset:
-    """Each image boxed whole, and named after its first folder that could be a class.
+    """Each image boxed whole, and named after the folder that stands for its class.
 
     If no image has one, the dataset's own folder is the one class.
     """
-    labels = {sample: _class_of(sample.name) for sample in dataset if side_of(sample) != UNLABELLED}
+    judged = [sample for sample in dataset if side_of(sample) != UNLABELLED]
+    names = _classes_of(sample.name for sample in judged)
+    labels = {sample: names[sample.name] for sample in judged}
     if not any(labels.values()) and dataset.root:
         labels = dict.fromkeys(labels, tidy(dataset.root.name))
     samples = [replace(sample, labelled=False, defects=()) for sample in dataset if sample not in labels]
@@ -76,6 +110,7 @@ def by_folder(dataset: Dataset) -> Dataset:
     problems = [problem for problem in dataset.problems if not problem.startswith(NO_LABELS)]
     loose = [sample.name for sample, label in labels.items() if not label]
     problems += listing("Left out, for lying in no class's folder", loose)
+    problems += report_deeper_classes(dataset)
     classes = tuple(sorted(set(filter(None, labels.values()))))
     return replace(
         dataset, samples=tuple(samples), classes=classes, format=CLASS_FOLDERS, problems=tuple(problems)

@@ -86,17 +86,35 @@ class Folder:
     ) -> dict[Path, list[Path]]:
         """Each image's label files. Where a stem recurs, as in train/ and val/, the paths decide."""
         claims = defaultdict(list)
-        for label in labels:
-            images = self.images_called(stem := stem_of(label))
-            if len(images) > MANY_NAMESAKES:
-                images = self._images_by_place.get((*_place(label.parent), folded(stem)), images)
-            images = nearest(label, images)
-            if len(images) > 1 and len({image.parent for image in images}) > 1:
-                cause = f"it could belong to any of {some_of(map(self.name_of, images))}"
-                raise FlawsmithError(cause, file=label, fix="Put it beside its image")
-            for image in images:
-                claims[image].append(label)
+        for siblings in _grouped(labels, lambda label: label.parent).values():
+            found = {label: self._namesakes(label, stem_of(label)) for label in siblings}
+            for label, images in self._without_strangers(found).items():
+                if len(images) > 1 and len({image.parent for image in images}) > 1:
+                    cause = f"it could belong to any of {some_of(map(self.name_of, images))}"
+                    raise FlawsmithError(cause, file=label, fix="Put it beside its image")
+                for image in images:
+                    claims[image].append(label)
         return {image: nearest(image, files) for image, files in claims.items()}
+
+    def _namesakes(self, label: Path, stem: str) -> list[Path]:
+        images = self.images_called(stem)
+        if len(images) > MANY_NAMESAKES:
+            images = self._images_by_place.get((*_place(label.parent), folded(stem)), images)
+        if len(images := nearest(label, images)) < 2:
+            return images
+        # labels/ goes with images/, and not with a trainer's runs/predict/.
+        return [image for image in images if _place(image.parent) == _place(label.parent)] or images
+
+    def _without_strangers(self, found: dict[Path, list[Path]]) -> dict[Path, list[Path]]:
+        """Where folders repeat each other's file names, a label that lost its image takes no other's."""
+        reached = {image.parent for images in found.values() for image in images}
+        homes = nearest(next(iter(found)).with_name("any"), [parent / "any" for parent in reached])
+        if len(reached) < 2 or len(homes) > 1:
+            return found
+        stems = {parent: {image.stem for image in self.images_by_folder[parent]} for parent in reached}
+        own = stems.pop(homes[0].parent)
+        foreign = {p for p, other in stems.items() if 2 * len(own & other) >= min(len(own), len(other))}
+        return {label: [i for i in images if i.parent not in foreign] for label, images in found.items()}
 
     def locate(self, file_name: str, listing: Path) -> Path | None:
         """The image that a listing names, relative to any folder or to another computer."""

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from flawsmith.core.dataset import Dataset
 from flawsmith.core.errors import FlawsmithError
-from flawsmith.core.images import IMAGE_SUFFIXES
+from flawsmith.core.images import IMAGE_SUFFIXES, OUTPUT_MARKER
 from flawsmith.data import class_folders, coco, cvat, label_studio, labelme, masks, severstal, voc, yolo
 from flawsmith.data.folder import LABEL_SUFFIXES, Folder
-from flawsmith.data.mask_files import look_like_masks, separate
-from flawsmith.data.names import MASK_FOLDER
+from flawsmith.data.mask_files import look_like_masks, named_masks, separate
+from flawsmith.data.names import MASK_FOLDER, is_generic
 from flawsmith.data.reading import NO_LABELS, Reading
 from flawsmith.data.text import counted, some_of
 
@@ -28,6 +28,7 @@ LISTINGS = ("coco", "cvat", "label-studio", "severstal")
 """The formats in which one file lists many images."""
 
 UNLABELLED_FORMAT = "images"
+OTHER_IMAGES = (".avif", ".dcm", ".dng", ".exr", ".gif", ".heic", ".jfif", ".jp2", ".psd", ".raw")
 GIVE_DATA = "Give the folder that holds both images and labels, or a label file or folder in it"
 
 Labels = dict[str, list[Path]]
@@ -40,9 +41,12 @@ def load_dataset(path: Path | str, *, unlabelled_is_good: bool = False) -> Datas
     Of the photographs, only the headers are read.
     """
     dataset = load_labelled(path, unlabelled_is_good=unlabelled_is_good)
-    if dataset.format == UNLABELLED_FORMAT and class_folders.name_classes(dataset, unlabelled_is_good):
+    if dataset.format != UNLABELLED_FORMAT:
+        return dataset
+    if class_folders.name_classes(dataset, unlabelled_is_good):
         return class_folders.with_good_parts(class_folders.by_folder(dataset))
-    return dataset
+    hints = () if unlabelled_is_good else class_folders.report_deeper_classes(dataset)
+    return replace(dataset, problems=(*dataset.problems, *hints))
 
 
 def load_labelled(path: Path | str, *, unlabelled_is_good: bool = False) -> Dataset:
@@ -64,6 +68,7 @@ def load_labelled(path: Path | str, *, unlabelled_is_good: bool = False) -> Data
         READERS[format](reading, labels[format])
     else:
         _report_unread_labels(reading)
+    _report_passed_over(reading)
     # A listing that was pointed at speaks for its own images, and not for all that lie around it.
     whole = path == folder.root or path.suffix.lower() in yolo.SETTINGS
     _add_the_rest(reading, format in LISTINGS and not whole, unlabelled_is_good)
@@ -92,6 +97,9 @@ def _open(path: Path) -> tuple[Folder, Labels]:
     cause = "it is not a label file of a known format"
     if not start.images:
         cause = f"no images ({', '.join(sorted(IMAGE_SUFFIXES))}) were found"
+        if outputs := _outputs_in(start.root):
+            fix = f"To read flawsmith's own output, give its folder: {some_of(outputs)}"
+            raise FlawsmithError(cause, file=path, fix=fix)
     raise FlawsmithError(cause, file=path, fix=GIVE_DATA)
 
 
@@ -167,11 +175,33 @@ def _report_unread_labels(reading: Reading) -> None:
     if files := [path for path in candidates if not path.name.lower().startswith(("readme", "licen"))]:
         names = some_of(map(folder.name_of, files))
         reading.notes.append(f"Not read as labels: {names}. The formats are {', '.join(READERS)}.")
-    for name in ("labels", "masks", "annotations"):
-        if "image" in folder.root.name.lower() and (beside := folder.root.with_name(name)).is_dir():
-            reading.problems.append(
-                f"{beside} lies outside the dataset. To read it, give the folder above it."
-            )
+    if unpaired := sorted(map(folder.name_of, named_masks(folder))):
+        reading.problems.append(
+            f"Read as photographs, though they look like masks: {some_of(unpaired, 3)}. "
+            "If they are masks, give each the name of its image."
+        )
+    if "image" in folder.root.name.lower() or is_generic(folder.root.name):
+        reading.problems += (
+            f"{beside} lies outside the dataset. To read it, give the folder above it."
+            for beside in sorted(folder.root.parent.glob("*/"))
+            if beside != folder.root and is_generic(beside.name) and MASK_FOLDER.fullmatch(beside.name)
+        )
+
+
+def _outputs_in(root: Path) -> list[str]:
+    return sorted(marker.parent.name for marker in root.glob(f"[!.]*/{OUTPUT_MARKER}"))
+
+
+def _report_passed_over(reading: Reading) -> None:
+    folder = reading.folder
+    if others := [folder.name_of(path) for path in folder.with_suffix(*OTHER_IMAGES)]:
+        reading.problems.append(
+            f"Passed over, for not being in a supported image format: {some_of(others, 3)}. Save them as PNG."
+        )
+    if outputs := _outputs_in(folder.root):
+        reading.notes.append(
+            f"Passed over, for holding a {OUTPUT_MARKER}, as output does: {some_of(outputs)}."
+        )
 
 
 def _add_the_rest(reading: Reading, listed_only: bool, unlabelled_is_good: bool) -> None:

@@ -20,7 +20,7 @@ INSTANCE_MASKS = "segmentationobject"
 
 def separate(folder: Folder) -> tuple[Folder, list[Path]]:
     """The folder without its masks among the images, and the masks."""
-    masks = _named(folder) | _beside_photographs(folder) or _parallel(folder)
+    masks = named_masks(folder) | _beside_photographs(folder) or _parallel(folder)
     if not masks:
         return folder, []
     images = (p for p in folder.images if p not in masks and p.parent.name.lower() != INSTANCE_MASKS)
@@ -59,7 +59,7 @@ def look_like_masks(paths: Sequence[Path]) -> list[bool]:
     return answers
 
 
-def _named(folder: Folder) -> set[Path]:
+def named_masks(folder: Folder) -> set[Path]:
     masks: set[Path] = set()
     for parent, images in folder.images_by_folder.items():
         in_mask_folder = any(map(MASK_FOLDER.fullmatch, folder.name_of(parent).split("/")))

@@ -52,6 +52,11 @@ class MaskFile:
     def values(self) -> Pixels:
         return _one_channel(read_values(self.path))[0] if self.kept is None else self.kept
 
+    @property
+    def has_flat_colours(self) -> bool:
+        """Few enough that a dark one is a class, and not a soft edge."""
+        return self.coloured and len(self.levels) <= MOST_LEVELS
+
     def has_flat_grey(self) -> bool:
         """Whether a value between black and white fills an area, as a class does and a soft edge does not."""
         block = np.ones((3, 3), np.uint8)
@@ -84,7 +89,7 @@ def read_values(path: Path) -> Pixels:
         if image.mode in ("LA", "RGBA"):
             values = values[..., :-1] if values[..., -1].all() else values[..., -1]
     if values.dtype != np.uint8:
-        values = (values // 257 if values.max() > 255 else values).astype(np.uint8)
+        values = (np.maximum(values // 257, values > 0) if values.max() > 255 else values).astype(np.uint8)
     return turn_upright(values, orientation)
 
 

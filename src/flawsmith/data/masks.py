@@ -15,7 +15,7 @@ from flawsmith.data.canvas import UNNAMED_CLASS, Canvas
 from flawsmith.data.folder import ClassNumbers, Folder, agreed_names, label_path
 from flawsmith.data.mask_files import image_stem
 from flawsmith.data.mask_values import MaskFile, holds_class_numbers
-from flawsmith.data.names import is_generic, is_good
+from flawsmith.data.names import MASK_FOLDER, is_generic, is_good
 from flawsmith.data.outlines import has_loose_box
 from flawsmith.data.reading import Reading, left_out
 from flawsmith.data.text import listing, some_of
@@ -92,11 +92,7 @@ def _draw_class_numbers(
 
 def _draw_binary(reading: Reading, drawings: dict[Canvas, list[MaskFile]], unnamed: str) -> None:
     drawings = _light_on_black(reading, drawings)
-    folder_names = {
-        mask.path: _named_folder(mask.path, reading.folder) or _named_folder(canvas.image, reading.folder)
-        for canvas, masks in drawings.items()
-        for mask in masks
-    }
+    folder_names = _folder_names(reading.folder, drawings)
     everything = [mask for masks in drawings.values() for mask in masks]
     emptiness = defaultdict(list)
     for mask in everything:
@@ -104,11 +100,11 @@ def _draw_binary(reading: Reading, drawings: dict[Canvas, list[MaskFile]], unnam
     good = {name for name in emptiness if is_good(name)}
     classes = {n for n, empty in emptiness.items() if n and n not in good and np.mean(empty) <= MOSTLY_EMPTY}
 
-    soft = any(len(mask.levels) > 1 for mask in everything)
+    soft = any(len(mask.levels) > 1 and not mask.has_flat_colours for mask in everything)
     for canvas, masks in drawings.items():
         for mask in masks:
             name, file = folder_names[mask.path], reading.folder.name_of(mask.path)
-            marked = mask.values > (127 if soft and mask.levels != {1} else 0)
+            marked = mask.values > (127 if soft and mask.levels != {1} and not mask.has_flat_colours else 0)
             if marked.any() and name not in good:
                 canvas.add_pieces(name if name in classes else unnamed, marked, mask.left, mask.top)
             elif marked.any():
@@ -153,6 +149,19 @@ def _light_on_black(reading: Reading, drawings: dict[Canvas, list[MaskFile]]) ->
                 [MaskFile.read(mask.path, inverted=True) for mask in masks] if inverted else masks
             )
     return trusted
+
+
+def _folder_names(folder: Folder, drawings: dict[Canvas, list[MaskFile]]) -> dict[Path, str]:
+    """By mask. Beside other named folders, photographs in a folder called `label` are of that class."""
+    sorted_by_name = any(_named_folder(images[0], folder) for images in folder.images_by_folder.values())
+    names = {}
+    for canvas, masks in drawings.items():
+        own = folder.name_of(canvas.image.parent).rpartition("/")[2]
+        is_class = sorted_by_name and MASK_FOLDER.fullmatch(own)
+        for mask in masks:
+            named = _named_folder(mask.path, folder) or _named_folder(canvas.image, folder)
+            names[mask.path] = named or (own if is_class else "")
+    return names
 
 
 def _named_folder(path: Path, folder: Folder) -> str:

@@ -16,8 +16,12 @@ _BATCH = re.compile(
     r"(day|week|shift|batch|lot|coil|run|line|cam(era)?|part|set)[_ -]?\d.*|20\d\d[_.-]?\d\d.*", re.I
 )
 _GOOD = re.compile(
-    r"(.*[_ -])?(good|ok|free|normal|non?[_ -]?defect(s|ive)?|양품|정상|良品|正常)([_ -](images?|parts?))?",
+    r"(.*[_ -])?(good|ok|free|normal|non?[_ -]?defect(s|ive)?|양품|정상|良品|正常)([_ -](images?|parts?))?"
+    r"|(good|ok)[_ -](front|back|top|bottom|left|right|side|samples?|\d+)|pass(ed)?|合格",
     re.I,
+)
+_BAD = re.compile(
+    r"ng|nok|not[_ -]?(ok|good)|bad|fail(ed)?|rejects?|defect(s|ive)?|anomaly|불량|不良品?", re.I
 )
 _DENIED = re.compile(r"(.*[_ -])?(not?|non|n|ab)[_ -](good|ok|free|normal).*", re.I)
 
@@ -30,6 +34,11 @@ def is_generic(name: str) -> bool:
 def is_batch(name: str) -> bool:
     """Says when or where the images were taken, as `day1` and `2026-03-01` do."""
     return bool(_BATCH.fullmatch(name))
+
+
+def is_bad(name: str) -> bool:
+    """Says that parts are defective, but not how."""
+    return bool(_BAD.fullmatch(name))
 
 
 def is_good(name: str) -> bool:

@@ -31,27 +31,34 @@ def read(reading: Reading, files: list[Path]) -> None:
     reading.listed_classes += names.values()
     folders: set[Path] = set()
     for path in files:
-        rows = _rows_by_image(path, names)
+        rows = _rows_by_image(path, names, reading.folder)
         entries = (Entry(image, partial(_draw, rows=found)) for image, found in rows.items())
         images = reading.draw_listed(path, entries)
         if all(runs for found in rows.values() for *_, runs in found):  # the layout that lists defects only
             folders.update(image.parent for image in images)
     reading.notes.append("Runs are read column by column, from 1. Each connected piece is one defect.")
-    good = reading.add_without_labels((i for i in reading.folder.images if i.parent in folders), good=True)
+    elsewhere = {  # when train.csv alone is read, the defects in val.csv are still not good parts
+        image
+        for path in set(find(reading.folder)).difference(files)
+        for name in _rows_by_image(path, names, reading.folder)
+        for image in reading.folder.images_called(folded(name).rpartition("/")[2])
+    }
+    rest = (image for image in reading.folder.images if image.parent in folders and image not in elsewhere)
+    good = reading.add_without_labels(rest, good=True)
     reading.notes += listing("Good, as Severstal defines it, for having no row", good)
 
 
-def _rows_by_image(path: Path, names: dict[str, str]) -> dict[str, list[Row]]:
+def _rows_by_image(path: Path, names: dict[str, str], folder: Folder) -> dict[str, list[Row]]:
     joined, rows = JOINED in title_of(head_of(path)), defaultdict(list)
     spellings: dict[str, str] = {}
     for line, header, cells in rows_of(path, JOINED if joined else "imageid", RUNS):
         row = dict(zip(map(title_of, header), cells, strict=False))
-        if cells[0].startswith("#"):
-            continue
         if joined:
             image, _, label = row.get(JOINED, "").rpartition("_")
         else:
             image, label = row.get("imageid", ""), row.get("classid", UNNAMED_CLASS).removesuffix(".0")
+        if cells[0].startswith("#") and not folder.images_called(image):
+            continue
         runs = "" if row.get(RUNS, "").lower() in NOTHING else row[RUNS]
         rows[spellings.setdefault(folded(image), image)].append((line, names.get(label, label), runs))
     return rows

@@ -13,11 +13,11 @@ SUBSETS = {
 SPELLINGS = {name: TEST if subset == "val" else subset for name, subset in SUBSETS.items()}
 
 
-def subset_of(sample: Sample) -> str | None:
+def subset_named(image: str) -> str | None:
     """`train`, `val`, `test` or `unlabelled`, if one of its folders is named so."""
-    return next(filter(None, (SUBSETS.get(name.casefold()) for name in sample.name.split("/")[:-1])), None)
+    return next(filter(None, (SUBSETS.get(name.casefold()) for name in image.split("/")[:-1])), None)
 
 
 def side_of(sample: Sample) -> str | None:
     """The side of a split that one of its folders is named after."""
-    return SPELLINGS.get(subset_of(sample) or "")
+    return SPELLINGS.get(subset_named(sample.name) or "")

@@ -23,17 +23,17 @@ def read_column(
     values: dict[Sample, str] = {}
     first_spellings: dict[str, str] = {}
     for line, header, cells in rows_of(path, "image", column):
-        if cells[0].startswith("#"):
-            continue
         row = dict(zip(header, cells, strict=False))
         image, value = row.get("image", ""), tidy(row.get(column, ""))
+        samples = index.find(image)
+        if cells[0].startswith("#") and not _is_data(image, samples, spellings is None or value[:1] != "#"):
+            continue
         if spellings is not None:
             if value.casefold() not in spellings:
                 fix = f"Write one of {', '.join(dict.fromkeys(spellings.values()))}"
                 raise FlawsmithError(f"line {line}: '{value}' is not a {column}", file=path, fix=fix)
             value = spellings[value.casefold()]
         value = first_spellings.setdefault(value.casefold(), value)
-        samples = index.find(image)
         if not samples and index.was_left_out(image):
             continue
         if len(samples) != 1:
@@ -48,6 +48,11 @@ def read_column(
     if not values:
         raise FlawsmithError(f"it gives no image a {column}", file=path, fix=f"Add rows of `image,{column}`")
     return values
+
+
+def _is_data(image: str, samples: list[Sample], has_value: bool) -> bool:
+    """A row that starts with # is a comment, unless that is how an image, a coil or the row is numbered."""
+    return has_value and any("#" in sample.name or not image.startswith("#") for sample in samples)
 
 
 def rows_of(path: Path, key: str, column: str) -> Iterator[tuple[int, list[str], list[str]]]:
@@ -77,23 +82,29 @@ def title_of(cell: str) -> str:
 
 
 class _ImageIndex:
-    """Finds an image by its name, by the end of its name, or by a longer path that ends in its name."""
+    """Finds an image by its name, by the end of its name, or by a longer path that ends in its name.
+
+    The extension may be left out.
+    """
 
     def __init__(self, dataset: Dataset) -> None:
         problems = (folded(problem).partition(f" {LEFT_OUT}") for problem in dataset.problems)
         self._left_out = {name.rpartition("/")[2] for name, found, _ in problems if found}
+        self._left_out |= {name.rpartition(".")[0] for name in self._left_out}
         self._by_name = {sample.name: sample for sample in dataset}
-        self._by_file_name = defaultdict(list)
+        self._by_file_name, self._by_stem = defaultdict(list), defaultdict(list)
         for sample in dataset:
-            self._by_file_name[_parts(sample.name)[-1]].append(sample)
+            file_name = _parts(sample.name)[-1]
+            self._by_file_name[file_name].append(sample)
+            self._by_stem[file_name.rpartition(".")[0]].append(sample)
 
     def find(self, image: str) -> list[Sample]:
         if exact := self._by_name.get(image.replace("\\", "/")):
             return [exact]
         wanted = _parts(image)
         by_overlap = defaultdict(list)
-        for sample in self._by_file_name.get(wanted[-1], []):
-            name = _parts(sample.name)
+        for sample in self._by_file_name.get(wanted[-1]) or self._by_stem.get(wanted[-1], []):
+            name = [*_parts(sample.name)[:-1], wanted[-1]]
             overlap = min(len(name), len(wanted))
             if name[-overlap:] == wanted[-overlap:]:
                 by_overlap[overlap, name == wanted].append(sample)

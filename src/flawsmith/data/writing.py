@@ -7,7 +7,7 @@ from pathlib import Path
 
 from flawsmith.core.dataset import Sample
 from flawsmith.core.errors import FlawsmithError
-from flawsmith.core.images import write_image
+from flawsmith.core.images import encode_png, write_file
 from flawsmith.data import coco, labelme, masks, voc, yolo
 from flawsmith.data.provenance import Mark, listed
 from flawsmith.data.text import counted
@@ -30,13 +30,18 @@ def check_format(format: str) -> None:
         raise FlawsmithError(f"'{format}' is not a format", fix=f"Give one of {', '.join(FORMATS)}")
 
 
+def png_of(sample: Sample) -> bytes:
+    """With a synthetic image's mark inside."""
+    mark = Mark.of(sample)
+    return encode_png(sample.pixels(), note=mark.model_dump_json() if mark else None)
+
+
 def write_sample(folder: Path, sample: Sample) -> Sample:
     """Writes the pixels to folder/sample.name as a PNG, and returns the sample that reads them from there."""
     path = folder / sample.name
     if not path.resolve().is_relative_to(folder.resolve()):
         raise FlawsmithError(f"the image name '{sample.name}' leads out of the folder", file=folder)
-    mark = Mark.of(sample)
-    write_image(path, sample.pixels(), note=mark.model_dump_json() if mark else None)
+    write_file(path, png_of(sample))
     return replace(sample, source=path)
 
 

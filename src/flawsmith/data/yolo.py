@@ -1,5 +1,6 @@
 """YOLO: a text file for each image, with a box or a polygon on each line."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,12 +14,16 @@ from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.images import write_file
 from flawsmith.data.canvas import Canvas
 from flawsmith.data.folder import ClassNumbers, Folder, agreed_names, label_path
+from flawsmith.data.names import is_good
 from flawsmith.data.outlines import LOOSE_BOX, has_loose_box, outline_of
 from flawsmith.data.reading import Reading
-from flawsmith.data.sides import TEST, TRAIN
+from flawsmith.data.sides import TEST, TRAIN, UNLABELLED, subset_named
 from flawsmith.data.text import head_of, listing, read_text, read_yaml
 
 SETTINGS = (".yaml", ".yml")
+BACKGROUNDS = re.compile(r"(background|negative)s?", re.I)
+"""What YOLO's users call good images."""
+
 LARGEST_FRACTION = 1.5
 """Rounding and careless dragging pass 1 by a little. More than this is in pixels or per cent."""
 
@@ -38,8 +43,20 @@ def read(reading: Reading, files: list[Path]) -> None:
     # Where the set keeps to images/ folders, a picture elsewhere is a plot or a preview, not a good part.
     inside = {image for image in folder.images if "images" in folder.name_of(image).lower().split("/")}
     keeps_to_layout = all(image in inside for image in folder.images if reading.has(image))
-    good = reading.add_without_labels(sorted(inside) if keeps_to_layout else folder.images, good=True)
+    rest = [image for image in (inside if keeps_to_layout else folder.images) if not reading.has(image)]
+    labelled = {folder.name_of(image.parent) for image in folder.images if reading.has(image)}
+    judged = sorted(image for image in rest if subset_named(folder.name_of(image)) != UNLABELLED)
+    good = reading.add_without_labels(judged, good=True)
     reading.notes += listing("Good, as YOLO defines it, for having no label file", good)
+    reading.problems += listing(
+        "Read as good, though no image in their folder has a label file",
+        [name for name in good if name.rpartition("/")[0] not in labelled and not _is_filed_as_good(name)],
+        " Name the folder `good` if they are, or `unlabelled` if nobody has judged them.",
+    )
+
+
+def _is_filed_as_good(image: str) -> bool:
+    return any(is_good(name) or BACKGROUNDS.fullmatch(name) for name in image.split("/")[:-1])
 
 
 def _is_rows(path: Path) -> bool:
@@ -52,7 +69,9 @@ def _class_names(folder: Folder) -> dict[int, str]:
     lists = {path: dict(enumerate(names)) for path, names in folder.class_lists().items()}
     # The folder given may be train/ or val/, with data.yaml one level up.
     settings = folder.with_suffix(*SETTINGS) or ([] if lists else folder.root.parent.glob("data.yaml"))
-    return agreed_names(lists | {path: _names_in_yaml(path) for path in settings})
+    # A camera's calibration is YAML of a kind too, and need not parse.
+    own = (path for path in settings if path.stem == "data" or re.search(r"\bnames\b", head_of(path)))
+    return agreed_names(lists | {path: _names_in_yaml(path) for path in own})
 
 
 def _names_in_yaml(path: Path) -> dict[int, str]:
@@ -69,7 +88,8 @@ def _names_in_yaml(path: Path) -> dict[int, str]:
         return dict(enumerate(map(_scalar, names.value)))
     except (yaml.YAMLError, ValueError) as error:
         cause = f"the class names cannot be read ({' '.join(str(error).split())})"
-        raise FlawsmithError(cause, file=path, fix="Write them as `names: [scratch, dent]`") from None
+        fix = "Write them as `names: [scratch, dent]`, indent with spaces, and put paths in single quotes"
+        raise FlawsmithError(cause, file=path, fix=fix) from None
 
 
 def _scalar(node: yaml.Node) -> str:
@@ -142,8 +162,9 @@ def _row(defect: Defect, sample: Sample, as_polygon: bool) -> str:
 def _settings(folders: set[str], names: list[str]) -> str:
     """Without `path`, trainers start from the file's own folder, wherever that has been moved."""
     paths = {name: f"images/{name}" for name in (TRAIN, "val", TEST) if f"images/{name}" in folders}
+    held_out = TRAIN in paths and len(paths) > 1
+    remark = "" if held_out else "# `val` repeats `train`: point it at real images that are held out.\n"
     paths.setdefault(TRAIN, "images" if folders - {""} else ".")
-    remark = "" if len(paths) > 1 else "# `val` repeats `train`: point it at real images that are held out.\n"
     paths.setdefault("val", paths.get(TEST, paths[TRAIN]))
     settings = paths | {"nc": len(names), "names": names}
     return remark + yaml.safe_dump(settings, allow_unicode=True, sort_keys=False)

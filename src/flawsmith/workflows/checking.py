@@ -24,7 +24,7 @@ def check(
     unlabelled_is_good: bool = False,
 ) -> Audit:
     """What a dataset holds, how it was read, and what is wrong with it. `out` gets a contact sheet."""
-    dataset = open_data(data, unlabelled_is_good)
+    dataset = open_data(data, unlabelled_is_good, aloud=False)
     if out is None:
         return audit(dataset, optional_path(groups), optional_path(split))
     check_outside(as_path(out), dataset)

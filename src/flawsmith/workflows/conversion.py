@@ -17,7 +17,7 @@ from flawsmith.data import check_format, write_labels, write_sample
 from flawsmith.data.groups import with_listed_groups
 from flawsmith.data.names import is_generic
 from flawsmith.data.reading import left_out
-from flawsmith.data.sides import SUBSETS, TRAIN, UNLABELLED, subset_of
+from flawsmith.data.sides import SUBSETS, TRAIN, UNLABELLED, subset_named
 from flawsmith.data.tables import read_column
 from flawsmith.data.text import folded, listing
 from flawsmith.workflows.inputs import (
@@ -33,6 +33,9 @@ from flawsmith.workflows.inputs import (
 
 COPIED = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 """What other tools read as it is."""
+
+RESERVED_STEMS = ("annotations", "labels")
+"""A listing or a list of classes that is named after an image would be taken for that image's own labels."""
 
 
 class Conversion(BaseModel):
@@ -77,7 +80,7 @@ def convert(
 def _subsets(dataset: Dataset, split: Path | None, problems: list[str]) -> dict[Sample, str]:
     """The folder for each image: `train`, `val`, `test` or `unlabelled`, or none if there is no split."""
     if split is None:
-        found = {sample: subset_of(sample) or "" for sample in dataset}
+        found = {sample: subset_named(sample.name) or "" for sample in dataset}
         found = {sample: "" if name == UNLABELLED else name for sample, name in found.items()}
     else:
         found = read_column(split, "split", dataset, SUBSETS)
@@ -100,7 +103,9 @@ def _new_names(subsets: dict[Sample, str]) -> dict[Sample, str]:
         stem = "_".join([*(name for name in folders if not is_generic(name)), path.stem])
         # Outside images/, or YOLO would take an unlabelled image for a good one.
         name = PurePosixPath("" if subset == UNLABELLED else "images", subset, stem).as_posix()
-        numbered = chain([name], (f"{name}-{number}" for number in count(2)))
+        numbered = chain(
+            [] if folded(stem) in RESERVED_STEMS else [name], (f"{name}-{number}" for number in count(2))
+        )
         names[sample] = next(free for free in numbered if folded(free) not in taken)
         taken.add(folded(names[sample]))
     return names

@@ -36,10 +36,16 @@ def described(data: Data | None) -> Path | str | None:
     return optional_path(data)
 
 
-def open_data(data: Data, unlabelled_is_good: bool = False, *, class_folders: bool = True) -> Dataset:
+def open_data(
+    data: Data, unlabelled_is_good: bool = False, *, class_folders: bool = True, aloud: bool = True
+) -> Dataset:
+    """Says how the files were understood, such as which images were taken for good."""
     if isinstance(data, Dataset):
         return data
-    return (load_dataset if class_folders else load_labelled)(data, unlabelled_is_good=unlabelled_is_good)
+    dataset = (load_dataset if class_folders else load_labelled)(data, unlabelled_is_good=unlabelled_is_good)
+    for note in dataset.notes if aloud else ():
+        console.print(note, style="dim")
+    return dataset
 
 
 def check_outside(out: Path, dataset: Dataset) -> None:

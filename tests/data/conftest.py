@@ -32,6 +32,11 @@ class Files:
         return self.text(name, json.dumps(content, ensure_ascii=False))
 
 
+@pytest.fixture(scope="session")
+def files_in():
+    return Files
+
+
 @pytest.fixture
 def files(tmp_path):
     return Files(tmp_path / "데이터 set")

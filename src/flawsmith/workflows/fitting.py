@@ -107,7 +107,7 @@ def pretrain(
         split=optional_path(split), **fitting.chosen,
     ) as (folder, workshop):  # fmt: skip
         # Good and unlabelled images serve alike here.
-        sides = open_sides(open_data(images, unlabelled_is_good=True), split, None)
+        sides = open_sides(open_data(images, True, class_folders=False, aloud=False), split, None)
         everything = [*sides.train, *sides.unlabelled]
         classes, seen = save_pretrained(sides.train, everything, folder, recipe, seed, workshop)
     return outcome(as_path(out), workshop, classes, seen, recipe.steps, started)

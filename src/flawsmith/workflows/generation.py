@@ -150,7 +150,7 @@ def open_backgrounds(background: Data | None, dataset: Dataset, by_pixels: bool 
     if not isinstance(background, Dataset) and is_image(path := as_path(background)):
         given = [Sample(path.name, path, *image_size(path), labelled=False)]
     else:
-        given = list(open_data(background))
+        given = list(open_data(background, class_folders=False))
     known = {sample.source.resolve(): sample for sample in dataset if isinstance(sample.source, Path)}
     samples = [known.get(s.source.resolve(), s) if isinstance(s.source, Path) else s for s in given]
     if by_pixels:

@@ -86,7 +86,8 @@ def score(
         raise FlawsmithError(
             "this is a generator, and not its images", file=generated, fix="Run generate first"
         )
-    made, whole = open_data(generated), open_data(real, unlabelled_is_good=True)
+    made, whole = open_data(generated), open_data(real, unlabelled_is_good=True, aloud=False)
+    whole = whole if whole.classes else open_data(real)  # class folders, none of which is good/
     problems = list(made.problems)
     # A run's folder holds real images beside the generated ones.
     synthetic = [sample for sample in made if sample.provenance] or [

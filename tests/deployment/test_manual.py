@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from hatchling.build import build_wheel
 
+from flawsmith.core.extras import TRAINING
 from flawsmith.core.images import write_image
 from flawsmith.generators.steel import render_steel
 from flawsmith.workflows import demonstration
@@ -29,7 +30,7 @@ def light(tmp_path_factory):
         shutil.unpack_archive(site / build_wheel(str(site)), site, "zip")
     script = (
         "import sys; sys.path.insert(0, sys.argv.pop(1));"
-        "sys.modules.update(dict.fromkeys(['torch', 'torchvision', 'timm', 'sklearn', 'skimage']));"
+        f"sys.modules.update(dict.fromkeys({(*TRAINING, 'torchvision', 'skimage', 'ray')}));"
         "from flawsmith.app import cli; assert cli.__file__.startswith(sys.path[0]); cli.main()"
     )
     return [sys.executable, "-c", script, site]
@@ -40,7 +41,12 @@ def test_the_light_install_differs_only_by_training():
         tomllib.loads((home / "pyproject.toml").read_text())["project"] for home in (ROOT, ROOT / "light")
     )
     left_out = set(full["dependencies"]) ^ set(light["dependencies"])
-    assert {name.partition(">")[0] for name in left_out} == {"scikit-learn", "timm", "torch"}
+    assert {name.partition(">")[0] for name in left_out} == {
+        "huggingface-hub",
+        "scikit-learn",
+        "timm",
+        "torch",
+    }
     assert light["optional-dependencies"].items() <= full["optional-dependencies"].items()
 
 
@@ -94,4 +100,4 @@ def test_the_manual(light, program, cli, tiny_backbone, monkeypatch, tmp_path):
     assert answer["verdict"] in ("ok", "defect")
     assert answer["model"] == swapped["previous"] == restored["version"] != swapped["version"]
     assert len(Path("measured/frames.csv").read_text("utf-8").splitlines()) == 1 + 8
-    assert json.loads(cli("check", "my-data", "--json").out)["images"] == 14 + 8 + 3
+    assert json.loads(cli("check", "my-data-2", "--json").out)["images"] == 14 + 8 + 3

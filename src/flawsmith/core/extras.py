@@ -16,7 +16,7 @@ MODULES = {
     "text": ("transformers",),
 }
 LIGHT = "flawsmith-light"
-TRAINING = ("torch", "timm", "sklearn")
+TRAINING = ("torch", "timm", "sklearn", "huggingface_hub")
 """What the light install leaves out."""
 
 

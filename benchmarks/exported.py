@@ -51,11 +51,9 @@ def compare(data: Path, runs: Path, name: str) -> None:
         figures = "".join(f", {key} {value.value:.3f}" for key in FIGURES if (value := getattr(overall, key)))
         report(title, scores, time.process_time() - spent, figures)
     run, started = plain.session(), time.process_time()
-    scores = np.array([run(np.atleast_3d(frame.pixels())[None])["score"][0] for frame in frames])
-    report("the whole graph, from raw pixels", np.where(np.isnan(expected), np.nan, scores), started)
-    print(
-        f"  lighting drift is flagged on {sum(bool(native.manifest.view.drift(f.pixels())) for f in frames)}"
-    )
+    outputs = (run(np.atleast_3d(frame.pixels())[None]) for frame in frames)
+    scores = np.array([said["score"][0] if said["inspectable"][0] else np.nan for said in outputs])
+    report("the whole graph, from raw pixels", scores, started)
 
 
 if __name__ == "__main__":

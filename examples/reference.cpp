@@ -37,11 +37,13 @@ int main(int count, char** arguments) try {
     const bool inspects = metadata("kind") == "inspector";
     if (inspects) {
         const float score = request.get_tensor("score").data<float>()[0];
-        std::cout << (score > std::stod(metadata("threshold")) ? "defect" : "ok") << ", score " << score << "\n";
+        const bool inspectable = request.get_tensor("inspectable").data<float>()[0] > 0;
+        const bool rejected = score > std::stod(metadata("threshold"));
+        std::cout << (!inspectable ? "cannot_inspect" : rejected ? "defect" : "ok") << ", score " << score << "\n";
     }
 
     bool agrees = true;
-    for (const std::string name : {"score", "masks", "boxes", "scores", "familiarity", "similarity"}) {
+    for (const std::string name : {"score", "inspectable", "masks", "boxes", "scores", "familiarity", "similarity"}) {
         const std::string path = folder + "/" + name + ".npy";
         if (!std::ifstream(path) && name != (inspects ? "score" : "scores")) continue;
         auto ours = request.get_tensor(name), theirs = read_array(path, ov::element::f32);

@@ -25,7 +25,8 @@ IN_TENSORRT = {
     "Conv", "DepthToSpace", "DequantizeLinear", "Div", "Equal", "Erf", "Exp", "Expand", "Flatten", "Floor",
     "Gather", "Gemm", "GlobalAveragePool", "Greater", "GreaterOrEqual", "Identity", "LayerNormalization",
     "Less", "Log", "MatMul", "Max", "Min", "Mul", "Neg", "Pow", "QuantizeLinear", "Range", "ReduceL1",
-    "ReduceL2", "ReduceLogSumExp", "ReduceMax", "ReduceMean", "ReduceSum", "Relu", "Reshape", "Resize",
+    "ReduceL2", "ReduceLogSumExp", "ReduceMax", "ReduceMean",
+    "ReduceMin", "ReduceSum", "Relu", "Reshape", "Resize",
     "Round", "ScatterElements", "Shape", "Sigmoid", "Slice", "Softmax", "Sqrt", "Sub", "Tanh", "TopK",
     "Transpose", "Unsqueeze", "Where",
 }  # fmt: skip
@@ -80,6 +81,18 @@ def test_the_graph_prepares_raw_pixels_as_the_model_does(model, runtime, changes
         assert outputs["score"][0] == pytest.approx(native.inspect(pixels).score, abs=2e-3)
 
 
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_the_graph_passes_no_frame_in_which_nothing_can_be_seen(exported, runtime):
+    run, inspector = OnnxFile.read(exported).session(runtime), Inspector.load(exported)
+    good = np.tile(plate(101, False).pixels(), (2, 3))
+    refused = good // 8, good | 252, good * 0 + 120, good[:15], np.dstack([good, good // 2, good])
+    for expected, frames in ((1, (good, good // 3, np.dstack([good] * 3))), (0, refused)):
+        for pixels in frames:
+            outputs, answer = run(np.atleast_3d(pixels)[None]), inspector.inspect(pixels)
+            assert outputs["inspectable"] == expected == (answer.verdict != "cannot_inspect")
+            assert outputs["score"][0] == pytest.approx(answer.score, abs=2e-3)
+
+
 @pytest.mark.parametrize(
     ("settings", "pool"), [({}, 0), ({}, 30), ({"network": True, "epochs": 2, "features": "pooled"}, 8)]
 )
@@ -122,6 +135,11 @@ def test_export_checks_on_the_training_data_or_says_that_it_did_not(cli, model, 
     assert "Give --frames" in cli("export", tmp_path / "moved", "-o", tmp_path / "a.onnx").err
 
 
+def test_a_classifier_is_checked_on_the_images_that_it_was_taught(cli, tiny_backbone, plates, tmp_path):
+    flawsmith.teach(plates, tmp_path / "taught", settings={"encoder": tiny_backbone, "side": 64})
+    assert f"8 frames of {plates}" in cli("export", tmp_path / "taught", "-o", tmp_path / "a.onnx").out
+
+
 def test_a_graph_that_disagrees_is_not_written(model, monkeypatch, tmp_path):
     monkeypatch.setattr("flawsmith.inspector.exporting.TEMPERATURE", 30)
     with pytest.raises(FlawsmithError, match="would differ"):
@@ -159,10 +177,12 @@ def test_the_cpp_example_reproduces_the_reference(program, exported, classifier,
     case = shutil.copytree(exported.with_suffix(".reference") / "0", tmp_path / "case")
     printed = subprocess.check_output([built, exported, case], text=True)
     assert printed.startswith(json.loads((case / "answer.json").read_bytes())["verdict"] + ",")
-    assert printed.count("as the reference") == 3
+    assert printed.count("as the reference") == 4
 
     np.save(case / "masks.npy", np.load(case / "masks.npy") + 0.5)
     assert subprocess.run([built, exported, case], capture_output=True).returncode == 1
+    np.save(case / "pixels.npy", np.load(case / "pixels.npy") * 0)
+    assert subprocess.run([built, exported, case], capture_output=True).stdout.startswith(b"cannot_inspect")
     named = flawsmith.export(classifier, tmp_path / "classifier.onnx")
     assert subprocess.check_output([built, named.file, named.reference / "0"]).count(b"as the reference") == 3
 

@@ -57,6 +57,8 @@ class Manifest(BaseModel, frozen=True):
     unlabelled: list[Known]
     calibration: Calibration
     curves: Curves
+    data: str | None = None
+    """Where the last teaching's images lay, for `export` to check on."""
     arrays: str = Field(default="", pattern=r"^(arrays-\w+\.safetensors)?$")
     """Named by its content, so that a teaching that is cut short leaves the earlier classifier whole."""
 

@@ -39,7 +39,7 @@ def exported_inspector(inspector: Inspector, path: Path, int8_frames: Sequence[P
     prepared: dict[str, Shape] = {"prepared": ["rows", "columns", channels + 1]}
     tiles: dict[str, Shape] = {TILES: ["looks", channels + 1, "tile_rows", "tile_columns"]}
     heads: dict[str, Shape] = {}
-    outputs: dict[str, Shape] = {"score": [1]}
+    outputs: dict[str, Shape] = {"score": [1], "inspectable": [1]}
     for name, classes, others in (("masks", manifest.outlined, 1), ("boxes", manifest.boxed, 4)):
         if classes:
             depth, tensor = others + len(classes), HEADS[name]
@@ -57,11 +57,32 @@ def exported_inspector(inspector: Inspector, path: Path, int8_frames: Sequence[P
         traced(partial(prepare, view), {"values": FRAME}, prepared),
         traced(partial(looks_at, bool(manifest.outlined)), prepared, tiles),
         middle,
-        traced(partial(finish, manifest), prepared | heads, outputs),
+        traced(partial(finish, manifest), {"values": FRAME} | prepared | heads, outputs),
     ]
     file = OnnxFile(path, chained(view.dtypes[0], chain))
     describe(file, manifest)
     return file
+
+
+def inspectable(view: viewing.View, frame: Tensor) -> Tensor:
+    """`View.check`, as 1 or 0. Without it, a line whose lamp had failed would pass every part."""
+    (height, width), white = lengths(frame), white_level(np.dtype(view.dtypes[0]), view.bits)
+    step = ((height * width).float().sqrt() / viewing.SAMPLED_SIDE).round().long().clamp(min=1)
+    down, across = (steps(count_of(length, step))[:, 0].long() * step for length in (height, width))
+    values = frame[down][:, across]
+    level, chroma = values.mean() / white, (values.amax(dim=2) - values.amin(dim=2)).mean()
+    checks = [
+        height.minimum(width) >= viewing.SMALLEST_FRAME,
+        level > view.dimmest / viewing.EXPOSURE_LATITUDE,
+        level < viewing.TOO_DEEP,
+        (values < viewing.BURNT * white).float().mean() > view.least_unburnt / viewing.EXPOSURE_LATITUDE,
+        (frame.amax(dim=(0, 1)) - frame.amin(dim=(0, 1))).amax(dim=0) > viewing.FLAT,
+    ]
+    if not view.grey:
+        checks.append(chroma > 0)
+    if not view.colour:
+        checks.append((values * viewing.PLAINLY_COLOURED < chroma).float().mean() < viewing.PEAK_SHARE)
+    return torch.stack([check.float() for check in checks]).amin(dim=0, keepdim=True)
 
 
 def prepare(view: viewing.View, values: Tensor) -> Tensor:
@@ -96,7 +117,7 @@ def looks_at(turned_too: bool, image: Tensor) -> Tensor:
     return torch.stack(looks).permute(0, 3, 1, 2)
 
 
-def finish(manifest: Manifest, image: Tensor, *heads: Tensor) -> tuple[Tensor, ...]:
+def finish(manifest: Manifest, values: Tensor, image: Tensor, *heads: Tensor) -> tuple[Tensor, ...]:
     def own(head: Tensor, stride: int) -> Tensor:
         rows, columns = (count_of(length, stride) for length in lengths(image))
         return head[:, :, :rows, :columns]
@@ -109,9 +130,10 @@ def finish(manifest: Manifest, image: Tensor, *heads: Tensor) -> tuple[Tensor, .
     if manifest.boxed:
         maps.append(boxes := own(heads[-1], BOX_STRIDE)[:1])
         peaks.append(boxes[:, 4:].amax(dim=(1, 2, 3)))
-    return peaks[0].maximum(peaks[-1]).sigmoid(), *maps
+    seen = inspectable(manifest.view, values[0])
+    return peaks[0].maximum(peaks[-1]).sigmoid().maximum(1 - seen), seen, *maps
 
 
-def count_of(length: Tensor, stride: int) -> Tensor:
+def count_of(length: Tensor, stride: int | Tensor) -> Tensor:
     """How many strides cover the length."""
     return torch.div(length + (stride - 1), stride, rounding_mode="trunc")

@@ -25,10 +25,14 @@ THINNEST_DEFECT = 6
 SMALLEST_FRAME = 16
 EXPOSURE_LATITUDE = 5
 """A frame this many times darker or more burnt out than any in training is not inspected."""
+SAMPLED_SIDE, PEAK_SHARE = 100, 0.99
+BURNT, TOO_DEEP = 0.98, 1.5
+"""As shares of white: of a pixel, and of a frame's mean."""
+PLAINLY_COLOURED, FLAT = 0.1, 2
 
 
 def sampled(pixels: Pixels) -> Pixels:
-    step = max(round(np.sqrt(pixels.shape[0] * pixels.shape[1]) / 100), 1)
+    step = max(round(np.sqrt(pixels.shape[0] * pixels.shape[1]) / SAMPLED_SIDE), 1)
     return pixels[::step, ::step]
 
 
@@ -42,14 +46,14 @@ class Exposure(NamedTuple):
     def of(cls, pixels: Pixels) -> Self:
         values = sampled(pixels)
         chroma = float(np.ptp(values, axis=2).mean()) if values.ndim == 3 else 0
-        return cls(float(np.quantile(values, 0.99)), chroma, values)
+        return cls(float(np.quantile(values, PEAK_SHARE)), chroma, values)
 
     @property
     def coloured(self) -> bool:
         return self.chroma > 0.03 * self.peak
 
     def unburnt(self, white: int) -> float:
-        return float(np.mean(self.values < 0.98 * max(white, self.peak)))
+        return float(np.mean(self.values < BURNT * max(white, self.peak)))
 
 
 class View(BaseModel, frozen=True):
@@ -106,17 +110,17 @@ class View(BaseModel, frozen=True):
         exposure, white = Exposure.of(pixels), white_level(pixels.dtype, self.bits)
         if exposure.values.mean() / white <= self.dimmest / EXPOSURE_LATITUDE:
             raise FlawsmithError("it is black, or far darker than any training image")
-        if exposure.values.mean() > 1.5 * white:
+        if exposure.values.mean() > TOO_DEEP * white:
             raise FlawsmithError(f"its values exceed the {self.bits} bits that the model was trained on")
         if exposure.unburnt(white) <= self.least_unburnt / EXPOSURE_LATITUDE:
             raise FlawsmithError("it is saturated")
         if (not exposure.chroma and not self.grey) or (
-            exposure.chroma > 0.1 * exposure.peak and not self.colour
+            exposure.chroma > PLAINLY_COLOURED * exposure.peak and not self.colour
         ):
             raise FlawsmithError(
                 f"the model was trained on {'colour' if self.colour else 'grey'} images only"
             )
-        if all(np.ptp(values, axis=(0, 1)).max() <= 2 for values in (exposure.values, pixels)):
+        if all(np.ptp(values, axis=(0, 1)).max() <= FLAT for values in (exposure.values, pixels)):
             raise FlawsmithError("all its pixels are the same, or nearly")
 
     def drift(self, pixels: Pixels) -> str | None:

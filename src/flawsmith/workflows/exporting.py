@@ -154,7 +154,7 @@ def write_references(file: OnnxFile, shots: Iterable[Shot], folder: Path, int8: 
             pixels = np.rint(pixels * (white_level(file.dtype, bits) / 255)).astype(file.dtype)
         expected, given = answer(model, pixels), np.atleast_3d(pixels)[None]
         outputs = run(given)
-        if not int8 and not expected.said.get("reason"):
+        if not int8:
             insist(np.abs(outputs[file.outputs[0]] - expected.scores).max(), "the whole graph")
         for name, array in {"pixels": given, **outputs}.items():
             write_array(folder / str(number) / f"{name}.npy", array)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from pydantic import BaseModel
@@ -89,6 +90,8 @@ def teach(
         pool = [Shot.whole(sample) for sample in sides.unlabelled if sides.train.format == CLASS_FOLDERS]
         pool += unlabelled_shots(unlabelled, problems)
         classifier = Lesson(earlier, recipe, seed, problems).teach(classes, described, shots, pool)
+        place = {"data": sides.train.root and str(sides.train.root)}
+        classifier = replace(classifier, manifest=classifier.manifest.model_copy(update=place))
         classifier.save(folder)
     report = report_on(classifier, earlier, problems)
     warn(report.problems)

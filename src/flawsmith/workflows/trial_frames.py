@@ -50,18 +50,21 @@ def trial_frames(
         return trial_on(model, frames, split, unlabelled_is_good, count, spare)
     if spare or split:
         raise FlawsmithError("--int8 and --split need frames", fix="Give --frames, labelled if you can")
-    for place in training_data(folder) if folder else ():
+    for place in training_data(model, folder):
         with suppress(FlawsmithError):
             return trial_on(model, place, None, False, count, 0)
     note = "No real frame was at hand, so the check used rendered ones. Give --frames to check on yours."
     return Trial(list(rendered(model)), [], "rendered steel", [note])
 
 
-def training_data(folder: Path) -> Iterator[Path]:
-    for home in (folder, folder.absolute().parent):
+def training_data(model: Model, folder: Path | None) -> Iterator[Path]:
+    if isinstance(model, Classifier):
+        yield from [Path(model.manifest.data)] if model.manifest.data else []
+        return
+    for home in (folder, folder.absolute().parent) if folder else ():
         with suppress(FlawsmithError):
             job = read_json(home / OUTPUT_MARKER, Marker).job
-            yield Path(job["data"]) if "data" in job else home / "data"
+            yield Path(job.get("data") or job.get("good") or home / "data")  # train or run, calibrate, demo
 
 
 def trial_on(

@@ -147,6 +147,19 @@ def test_a_faint_end_counts_in_the_length_whatever_is_listed(min_score):
     assert strip(0.3) == strip(0.6, left=50) == ["ok", "ok"]
 
 
+def test_a_long_defect_does_not_add_up_the_counts_of_the_frames_that_it_crosses():
+    frames = [frame(spot("seam", 100, left=50, top=0), *(spot() for _ in range(pits))) for pits in (1, 1, 2)]
+    accept = {"seam": "any", "pit": {"count": 1}}
+    assert verdicts(frames, line_scan=True, accept=accept) == ["ok", "ok", "defect"]
+
+
+def test_sizes_under_a_microscope_are_not_rounded_to_nothing(plain, tmp_path):
+    write_image(tmp_path / "a.png", shown(np.pad(np.ones((20, 40), bool), 40)))
+    (answer,) = flawsmith.inspect(plain, tmp_path / "a.png", mm_per_pixel=0.0002, out=tmp_path / "out")
+    assert float(rows(tmp_path / "out/defects.csv")[0]["area"]) == pytest.approx(3.2e-5, rel=0.05)
+    assert str(answer.defects[0].size) == "0.008×0.004 mm"
+
+
 def test_a_part_gets_the_worst_verdict_of_its_shots_and_counts_over_all():
     judge = Judge(Station(accept={"pit": {"count": 1}}), CALIBRATION)
     black = Inspection("", "cannot_inspect", 1, reason="it is black")

@@ -20,6 +20,10 @@ class Size:
     y: float
     """Its centre, from the top left corner of its frame, or of its strip."""
 
+    def __str__(self) -> str:
+        length, width = (f"{side:.1f}" if side >= 1 else f"{side:.2g}" for side in (self.length, self.width))
+        return f"{length}×{width} {self.unit}"
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Finding(Defect):

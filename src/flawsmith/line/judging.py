@@ -31,7 +31,8 @@ class Judge:
     def frames(self, frames: Iterable[Inspection]) -> Iterator[Inspection]:
         """Each as soon as its last defect has ended."""
         for stretch in self._measured(frames):
-            yield from self._ruled(stretch)
+            for frame in stretch:
+                yield from self._ruled([frame])
 
     def part(self, frames: Iterable[Inspection], name: str) -> list[Inspection]:
         shots = self._ruled([frame for stretch in self._measured(frames) for frame in stretch])

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple, fields
 from pathlib import Path
+from typing import TextIO
 
 import cv2
 import numpy as np
@@ -22,12 +23,7 @@ DEFECTS = ["image", "part", "number", "class", "score", "rejected", *(field.name
 
 def recorded(inspections: Iterable[Inspection], folder: Path, bits: int) -> Iterator[Inspection]:
     """Passes them on as they are written. A defect in several frames is listed with its first."""
-    with (  # Excel knows UTF-8 only by its mark
-        (folder / "frames.csv").open("w", encoding="utf-8-sig", newline="", errors="replace") as frames_file,
-        (folder / "defects.csv").open(
-            "w", encoding="utf-8-sig", newline="", errors="replace"
-        ) as defects_file,
-    ):
+    with new_table(folder / "frames.csv") as frames_file, new_table(folder / "defects.csv") as defects_file:
         frames, defects = csv.writer(frames_file), csv.writer(defects_file)
         frames.writerow(FRAMES)
         defects.writerow(DEFECTS)
@@ -46,11 +42,22 @@ def recorded(inspections: Iterable[Inspection], folder: Path, bits: int) -> Iter
             yield frame
 
 
+def new_table(path: Path) -> TextIO:
+    """Excel knows UTF-8 only by its mark."""
+    return path.open("w", encoding="utf-8-sig", newline="", errors="replace")
+
+
 def cell(value: object) -> object:
     """A spreadsheet would take some texts for formulas."""
     if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
         return f"'{value}"
-    return round(value, 4) if isinstance(value, float) else value
+    if isinstance(value, float):  # under a microscope, an area is a few millionths of a mm²
+        return (
+            round(value, 4)
+            if value >= 1
+            else np.format_float_positional(value, 4, fractional=False, trim="0")
+        )
+    return value
 
 
 def write_overlay(image: str, findings: list[Finding], bits: int, folder: Path, place: int) -> str:
@@ -68,9 +75,9 @@ def overlay(pixels: Pixels, findings: list[Finding], bits: int) -> Pixels:
     weight = max(min(height, width) // 700, 1)
     font = cv2.FONT_HERSHEY_SIMPLEX, 0.4 * weight
     for found in findings:
-        colour, size = REJECTED if found.rejected else ACCEPTED, found.size
+        colour = REJECTED if found.rejected else ACCEPTED
         cv2.polylines(picture, [ring.astype(np.int32) for ring in outlines(found)], True, colour, weight)
-        text = f"{found.number} {found.label} {size.length:.1f} x {size.width:.1f} {size.unit}"
+        text = f"{found.number} {found.label} {found.size}".replace("×", " x ")
         (across, up), down = cv2.getTextSize(text, *font, weight)
         x = int(max(min(found.box[0], width - across), 0))
         y = int(
@@ -90,9 +97,8 @@ def as_shown(pixels: Pixels, bits: int) -> Pixels:
 
 def as_jpeg(picture: Pixels) -> bytes:
     """A JPEG's sides end at 65,500 pixels, which a line-scan frame may pass."""
-    return cv2.imencode(".jpg", shrunk(picture, 65_000)[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 90])[
-        1
-    ].tobytes()
+    _, jpeg = cv2.imencode(".jpg", shrunk(picture, 65_000)[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 90])
+    return jpeg.tobytes()
 
 
 def shrunk(picture: Pixels, longest: int) -> Pixels:

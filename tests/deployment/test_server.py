@@ -8,7 +8,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from plates import BOXED, OUTLINED, plate
+from plates import OUTLINED, plate
 
 import flawsmith
 from flawsmith import FlawsmithError, Inspector, Station
@@ -86,6 +86,13 @@ def test_bad_uploads_are_refused_by_name(serving, exported):
         )
         for kind in ("multipart/form-data", "multipart/form-data; boundary=x"):
             assert server.ask("POST", "/inspect", BAD, Content_Type=kind)[0] == 400
+
+
+def test_a_client_that_is_still_sending_gets_its_refusal(serving, exported):
+    with serving(exported, token=TOKEN, max_upload_mb=1) as server:
+        for token, status in (("wrong", 401), (TOKEN, 413)):
+            headers = {"Authorization": f"Bearer {token}", "Connection": "close"}  # as urllib asks
+            assert server.ask("POST", "/inspect", bytes(20_000_000), **headers)[0] == status
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning:PIL")
@@ -231,7 +238,7 @@ def test_no_client_chooses_a_path_or_stores_nonsense(serving, exported, tmp_path
         assert not any(tmp_path.iterdir())
         assert (
             correct({"label": "../x", "box": [1, 1, 9, 9]})
-            == correct({"label": BOXED, "box": [1, 1, 9, 9]})
+            == correct({"label": OUTLINED.upper(), "box": [1, 1, 9, 9]})
             == 200
         )
         assert server.form("/review/teach", [("../up.png", BAD)], label="../../x")[0] == 200
@@ -241,4 +248,4 @@ def test_no_client_chooses_a_path_or_stores_nonsense(serving, exported, tmp_path
         for kind in ("corrections", "examples")
         for name in (f"{digest}.png", "annotations.json")
     }
-    assert flawsmith.load_dataset(tmp_path / "review/corrections").classes == (BOXED,)
+    assert flawsmith.load_dataset(tmp_path / "review/corrections").classes == (OUTLINED,)

@@ -20,7 +20,7 @@ from flawsmith.data.canvas import Canvas
 from flawsmith.data.rle import decode_rle
 from flawsmith.data.text import counted, folded, tidy
 from flawsmith.line.station import Station
-from flawsmith.server.api import classified, inspected, post_of
+from flawsmith.server.api import classified, described, inspected, post_of
 from flawsmith.server.desk import Desk
 from flawsmith.server.uploads import Form, Upload
 from flawsmith.server.workspace import Workspace
@@ -83,7 +83,8 @@ def routes(desk: Desk, workspace: Workspace, generated: Dataset | None) -> APIRo
     async def correct(request: Request) -> Response:
         def work(form: Form) -> object:
             try:
-                sample = corrected(form.only_file, DRAWINGS.validate_json(form.fields.get("defects", "")))
+                drawings = DRAWINGS.validate_json(form.fields.get("defects", ""))
+                sample = corrected(form.only_file, drawings, described(shelf).classes)
             except ValueError as error:
                 cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
                 raise HTTPException(422, f"the defects cannot be used: {cause}") from None
@@ -148,13 +149,19 @@ def card(number: int, sample: Sample, defect: Defect, rejected: set[str]) -> dic
     return asdict(picture) | {"number": number, "kept": sample.digest not in rejected}
 
 
-def corrected(upload: Upload, drawings: Iterable[Drawn]) -> Sample:
+def spelled_as(classes: list[str], label: str) -> str:
+    """So that typing `Pit` starts no class beside `pit`."""
+    return label if label in classes else next((c for c in classes if folded(c) == folded(label)), label)
+
+
+def corrected(upload: Upload, drawings: Iterable[Drawn], classes: list[str]) -> Sample:
     pixels = upload.pixels()
     with upload.as_file() as path:
         canvas = Canvas(path)
     if canvas.note:
         raise ValueError("the image is a generated one, and must not pass for real")
     for drawn in drawings:
+        drawn.label = spelled_as(classes, drawn.label)
         drawn.draw(canvas)
     if canvas.problems:
         raise ValueError(canvas.problems[0])
@@ -171,7 +178,7 @@ def taught(form: Form, desk: Desk, workspace: Workspace) -> str:
         raise HTTPException(422, f"give a few crops, and a name other than '{UNKNOWN}'")
     stored = load_dataset(workspace.examples).classes if any(workspace.examples.glob("*/*.png")) else ()
     known = [*(loaded.classifier.classes if loaded.classifier else ()), *stored]
-    label = next((name for name in known if folded(name) == folded(label)), label)
+    label = spelled_as(known, label)
     crops = [(upload.name, upload.pixels()) for upload in form.files]
     for name, pixels in crops:
         try:

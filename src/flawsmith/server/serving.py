@@ -23,6 +23,7 @@ from flawsmith.server.access import Guard
 from flawsmith.server.desk import Counting, Desk
 from flawsmith.server.settings import WORKSPACE, Serving
 from flawsmith.server.shelf import Shelf, Sources
+from flawsmith.server.uploads import Lingering
 from flawsmith.server.workspace import Workspace
 from flawsmith.workflows.inputs import Data, Location, as_path, open_data, optional_path, warn
 from flawsmith.workflows.models import MmPerPixel
@@ -99,7 +100,7 @@ def server_of(
             schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
             schema["security"] = [{"token": []}]
         config = uvicorn.Config(
-            Counting(Guard(app, serving.token), desk.metrics), lifespan="off", ws="none", log_level="warning",
-            access_log=False, proxy_headers=False, server_header=False,
+            Counting(Lingering(Guard(app, serving.token)), desk.metrics), lifespan="off", ws="none",
+            log_level="warning", access_log=False, proxy_headers=False, server_header=False,
         )  # fmt: skip
         yield uvicorn.Server(config)

@@ -45,10 +45,8 @@ class Loaded:
 
 
 def load(sources: Sources) -> Loaded:
-    model, station = (
-        open_either(sources.model, sources.runtime),
-        open_station(sources.station, sources.mm_per_pixel),
-    )
+    station = open_station(sources.station, sources.mm_per_pixel)
+    model = open_either(sources.model, sources.runtime)
     if not isinstance(model, Inspector):
         if sources.classifier or station:
             raise FlawsmithError(

@@ -5,7 +5,7 @@ import io
 import logging
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkstemp
 from typing import NamedTuple
@@ -14,15 +14,45 @@ from fastapi import HTTPException, Request
 from PIL import Image
 from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
-from starlette.types import Message
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.images import DECODERS, Pixels, read_image
 
 MOST_FILES, LONGEST_NAME, LONGEST_FIELD = 256, 255, 2**23
-UPLOAD_SECONDS = 60
+UPLOAD_SECONDS, LINGERING_SECONDS = 60, 10
 
 logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # the client is told; the log need not fill
+
+
+class Lingering:
+    """Refuses at once, but then throws away the rest of the upload before the connection may close.
+
+    A client that is still sending would otherwise meet a reset, and never learn why.
+    """
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        unread = True
+
+        async def receive_noted() -> Message:
+            nonlocal unread
+            unread = (message := await receive()).get("more_body", False)
+            return message
+
+        async def send_and_linger(message: Message) -> None:
+            if unread and message["type"] == "http.response.body" and not message.get("more_body"):
+                await send({**message, "more_body": True})
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(LINGERING_SECONDS):
+                        while unread:
+                            await receive_noted()
+                message = {"type": "http.response.body"}
+            await send(message)
+
+        await self.app(scope, receive_noted, send_and_linger)
 
 
 class Upload(NamedTuple):

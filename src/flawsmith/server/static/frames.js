@@ -107,7 +107,8 @@ function tabulate() {
       return row("drawn", index + 1, label, "", "", "", "", "drawn", remove);
     }
     const { length, width, area, x, y, unit } = mark.found.size;
-    const [l, w, a, ...at] = [length, width, area, x, y].map((value) => value.toFixed(unit === "mm" ? 2 : 0));
+    const [l, w, a, ...at] = [length, width, area, x, y].map((value) =>
+      unit === "mm" && value < 0.1 ? value.toPrecision(2) : value.toFixed(unit === "mm" ? 2 : 0));
     const toggle = make("button", { onclick: () => change(() => (mark.wrong = !mark.wrong)) }, mark.wrong ? "Undo" : "Not a defect");
     const figures = [mark.found.score.toFixed(2), `${l} × ${w} ${unit}`, `${a} ${unit}²`, at.join(", ")];
     return row(stateOf(mark), index + 1, label, ...figures, mark.wrong ? "false alarm" : stateOf(mark), toggle);

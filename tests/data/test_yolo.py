@@ -53,6 +53,7 @@ def test_lists_that_disagree_are_both_shown(files):
         ("0 0,5 0,5 0,5 0,5", "line 1: .*0,5"),
         ("0 0.5 0.5 0.5", "line 1: 3 numbers"),
         ("0 nan 0.5 0.5 0.5", "not a number"),
+        ("0 nan 0.5 0.5 1e308", "1e.308 is not a fraction"),
         (f"1 {ROW}", "class 1 is not in the list"),
     ],
 )

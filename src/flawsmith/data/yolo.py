@@ -114,8 +114,8 @@ def _draw_row(row: list[float], canvas: Canvas, names: dict[int, str]) -> None:
         raise ValueError(f"class {class_id:g} is not in the list of classes")
     if len(values) < 4 or len(values) % 2:
         raise ValueError(f"{len(values)} numbers follow the class")
-    if abs(largest := max(values, key=abs)) > LARGEST_FRACTION:
-        raise ValueError(f"{largest:g} is not a fraction of the image's size")
+    if odd := [value for value in values if abs(value) > LARGEST_FRACTION]:
+        raise ValueError(f"{max(odd, key=abs):g} is not a fraction of the image's size")
     label = names.get(int(class_id), str(int(class_id)))
     points = np.reshape(values, (-1, 2)) * canvas.size
     if len(points) == 2:

@@ -16,9 +16,9 @@ def groups_file(data: Path, name: str) -> Path | None:
     return groups if (groups := data / "groups" / f"{name}.csv").exists() else None
 
 
-def sides_of(data: Path, name: str) -> Split:
+def sides_of(data: Path, name: str, seed: int = 0) -> Split:
     dataset = flawsmith.load_dataset(data / name, unlabelled_is_good=True)
-    return split_dataset(dataset, split=split_file(data, name), groups=groups_file(data, name))
+    return split_dataset(dataset, split=split_file(data, name, seed), groups=groups_file(data, name))
 
 
 def compact_base(data: Path, out: Path, name: str) -> Path:

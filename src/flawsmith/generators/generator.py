@@ -180,6 +180,8 @@ class Generator:
         """Paint one defect into the frame, or say why not."""
         painter, subject = self.painter, motif
         if isinstance(motif, Exemplar) and hasattr(painter, "invent"):
+            if not self._plan(frame, motif, controls, rng):  # found out before the cost of inventing
+                return "no fit"
             if (invented := cast(Inventor, painter).invent(motif, rng)) is None:
                 return "no defect"
             subject = invented

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, get_args, runtime_checkable
 
 import numpy as np
 
@@ -67,16 +67,7 @@ class Method:
 EXAMPLES = "a few defects of each class, labelled with boxes or masks"
 BASE = f"{EXAMPLES}; a base: Stable Diffusion 1.x, or one from pretrain"
 GOOD = "good images; examples or descriptions if you have them"
-SURFACE_KINDS: tuple[Kind, ...] = (
-    "scratch",
-    "crack",
-    "pit",
-    "inclusion",
-    "scale",
-    "stain",
-    "dent",
-    "roll mark",
-)
+SURFACE_KINDS = tuple(kind for kind in get_args(Kind) if kind != "void")
 
 
 def drawing(name: str, summary: str, draw: Drawer, paint: Painter = paint_sketch, **more: Any) -> Method:
@@ -110,7 +101,7 @@ METHODS = (
     drawing("diamond-square", "cavities cut out of a fractal landscape", diamond_square),
     drawing("stencil", "nested templates, or your own binary map", stencil),
     drawing("sponge", "spongy shrinkage, from a filtered skeleton", sponge),
-    drawing("parametric", "scratches, cracks, pits and five more kinds", parametric, kinds=SURFACE_KINDS),
+    drawing("parametric", "scratches, cracks, pits and seven more kinds", parametric, kinds=SURFACE_KINDS),
     drawing(
         "render", "a relief or your mesh, under a lamp", height_field, render,
         kinds=("scratch", "crack", "pit", "dent"),

@@ -22,8 +22,8 @@ from flawsmith.generators.spot import Spot
 
 GAIN = 0.7
 """From log contrast to a tile's range of −1 to 1."""
-FILLS, MOST_AREA, MOST_LENGTH = 0.7, 1.7, 6
-"""In tile sides: a defect is zoomed towards the first, and is never left wider or longer than the others."""
+FILLS = 0.7
+"""A defect is zoomed towards this share of a tile's side."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,14 @@ class Optics:
     """Tile sides are multiples of this."""
     zoom: float
     """The most that a small defect is enlarged. A large one is shown at half of it, if it fits."""
+    widest: float = 1.7
+    longest: float = 6
+    """In tile sides. A defect that would exceed either is shrunk further."""
 
     def zoom_for(self, size: Floats) -> float:
         side = math.sqrt(size.prod())
         wanted = np.clip(FILLS * self.tile / side, self.zoom / 2, self.zoom)
-        return float(min(wanted, MOST_AREA * self.tile / side, MOST_LENGTH * self.tile / size.max()))
+        return float(min(wanted, self.widest * self.tile / side, self.longest * self.tile / size.max()))
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,8 @@ class Head(nn.Module):
     def __init__(self, maps: Tensor, classes: int) -> None:
         super().__init__()
         self.mean = nn.Buffer(maps.mean(dim=(0, 2, 3), keepdim=True))
-        self.spread = nn.Buffer(maps.std(dim=(0, 2, 3), keepdim=True) + 0.02)
+        spread = maps.std(dim=(0, 2, 3), keepdim=True)
+        self.spread = nn.Buffer(spread + 0.05 * spread.mean() + 1e-8)
         self.places = nn.Sequential(
             nn.Conv2d(maps.shape[1], WIDTH, 1), nn.GELU(),
             nn.Conv2d(WIDTH, WIDTH, 3, padding=1, groups=WIDTH), nn.GELU(),

@@ -22,6 +22,13 @@ def convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn
     return layer
 
 
+def transposed(inputs: int, outputs: int) -> nn.ConvTranspose2d:
+    """Its four phases start alike, or it would paint a chequerboard."""
+    layer = nn.ConvTranspose2d(inputs, outputs, 4, 2, 1)
+    layer.weight.data = F.interpolate(layer.weight.data[..., :2, :2], scale_factor=2)
+    return layer
+
+
 def bent(maps: Tensor) -> Tensor:
     return F.leaky_relu(maps, SLOPE)
 
@@ -65,9 +72,7 @@ class Dcgan(nn.Module):
         self.seed = nn.Linear(2 * LATENT, sizes[0] * self.start**2)
         self.layers = nn.Sequential()
         for level, (inputs, outputs) in enumerate(pairwise(sizes)):
-            self.layers.extend(
-                [nn.GroupNorm(4, inputs), nn.ReLU(), nn.ConvTranspose2d(inputs, outputs, 4, 2, 1)]
-            )
+            self.layers.extend([nn.GroupNorm(4, inputs), nn.ReLU(), transposed(inputs, outputs)])
             if recipe.attention and level == 0:
                 self.layers.append(SelfAttention(outputs))
         self.layers.extend([nn.ReLU(), nn.Conv2d(sizes[-1], channels, 3, padding=1)])
@@ -153,7 +158,7 @@ class Discriminator(nn.Module):
             self.layers.extend([convolution(*pair, 4, 2), nn.LeakyReLU(SLOPE)])
             if recipe.attention and level == max(levels - 1, 1):
                 self.layers.append(SelfAttention(pair[1]))
-        # The extra map shows how much the batch varies, which gives away a generator that repeats itself.
+        # The extra map shows how a tile differs from others of its class, which gives away a repeated one.
         self.last = convolution(sizes[-1] + 1, sizes[-1] // 2)
         self.scores, self.classifier = (
             nn.Conv2d(sizes[-1] // 2, classes + 1, 1),
@@ -163,9 +168,9 @@ class Discriminator(nn.Module):
     def forward(self, tiles: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """A score for each tile and patch, and the auxiliary classifier's logits."""
         maps = self.layers(tiles.contiguous(memory_format=torch.channels_last))
-        variety = (
-            ((maps - maps.mean(dim=0)).square().mean() + 1e-8).sqrt().expand(len(maps), 1, *maps.shape[2:])
-        )
+        alike = (labels[:, None] == labels).to(maps)
+        apart = maps - torch.einsum("ab,bchw->achw", alike / alike.sum(dim=1, keepdim=True), maps)
+        variety = (apart.square().mean(dim=1, keepdim=True) + 1e-8).sqrt()
         maps = bent(self.last(torch.cat([maps, variety], dim=1)))
         scores = self.scores(maps).flatten(2)
         own = scores[torch.arange(len(labels)), labels]

@@ -51,7 +51,7 @@ class TranslatingPainter:
         exemplar, network = shape.exemplar, self.network
         label, device = self.classes.index(exemplar.label), network.scales.device
         scale = float(network.scales[label])
-        wanted = contrast * strength(as_grey(exemplar.tone + exemplar.detail), exemplar.depth > 0)
+        wanted = strength(as_grey(exemplar.tone + exemplar.detail), exemplar.depth > 0)
 
         def change(tile: Floats, mask: Floats) -> Floats:
             tile = np.atleast_3d(as_grey(tile) if network.means.shape[1] == 1 else tile) * (scale / GAIN)
@@ -64,4 +64,4 @@ class TranslatingPainter:
             after = network(before, masks, labels, level, Draw(int(rng.integers(2**48)), device))
             return as_colour(as_arrays((after - before) * (GAIN / scale))[0].squeeze())
 
-        return painted_in_tile(shape, spot, self.optics, change, 1)
+        return painted_in_tile(shape, spot, self.optics, change, contrast)

@@ -16,7 +16,7 @@ class GanRecipe(Settings, frozen=True):
     width: int = Field(default=16, ge=8, le=256, multiple_of=8)
     """The channels at full resolution. They double with each halving, up to eight times this."""
     views: int = Field(default=4096, ge=1, le=100_000)
-    steps: int = Field(default=2000, ge=1, le=10_000_000)
+    steps: int = Field(default=4000, ge=1, le=10_000_000)
     batch: int = Field(default=12, ge=2, le=1024)
     rate: float = Field(default=1e-3, gt=0)
     loss: Literal["logistic", "wgan-gp"] = "logistic"
@@ -29,7 +29,7 @@ class GanRecipe(Settings, frozen=True):
     attention: bool = False
     augment: bool = False
     """Whether the discriminator sees every tile through differentiable augmentation."""
-    fidelity: float = Field(default=10, ge=0)
+    fidelity: float = Field(default=5, ge=0)
     """The weight of pix2pix's reconstruction loss, and of CycleGAN's cycle loss."""
 
     @property
@@ -39,14 +39,16 @@ class GanRecipe(Settings, frozen=True):
 
     @property
     def optics(self) -> Optics:
-        return Optics(self.tile, 2 ** (self.levels - 1), max(self.tile / 128, 1))
+        """A U-Net is cheap enough to paint a large defect at nearly its own grain."""
+        widest = max(160 / self.tile, 1.7)
+        return Optics(self.tile, 2 ** (self.levels - 1), max(self.tile / 128, 1.6), widest, 3 * widest)
 
 
 RECIPES: dict[str, dict[str, Any]] = {
-    "dcgan": {},
-    "stylegan": {"augment": True, "r1": 0.1},
-    "pix2pix": {"steps": 1500, "batch": 8},
-    "cyclegan": {"steps": 800, "batch": 6},
+    "dcgan": {"r1": 4},
+    "stylegan": {"augment": True, "r1": 3},
+    "pix2pix": {"steps": 3000, "batch": 8, "r1": 0.3},
+    "cyclegan": {"steps": 2000, "batch": 6, "r1": 0.3},
 }
 PRESETS = {"gpu": {"tile": 256, "width": 32, "steps": 20_000, "batch": 16, "rate": 5e-4}}
 

@@ -35,7 +35,9 @@ CLEAN_TRIES = 20
 
 
 def channels_of(stock: Stock) -> int:
-    return 3 if any(e.pixels.ndim == 3 for found in stock.exemplars.values() for e in found) else 1
+    """One for grey images, even if they were saved as colour."""
+    crops = (np.atleast_3d(exemplar.pixels) for found in stock.exemplars.values() for exemplar in found)
+    return 3 if any(np.ptp(crop, axis=2).any() for crop in crops) else 1
 
 
 def train_gan(method: str, stock: Stock, recipe: GanRecipe, seed: int, workshop: Workshop) -> Game:
@@ -69,12 +71,9 @@ def train_gan(method: str, stock: Stock, recipe: GanRecipe, seed: int, workshop:
         varieties.append(
             variety(painted * under, shown.labels) / variety(shown.defective * under, shown.labels)
         )
-        # It may still come out of one bad patch.
-        if (
-            max(varieties[-1 if step == recipe.steps else -2 :]) < LEAST_VARIETY
-            and len(rows) > 2
-            and step >= EARLIEST_COLLAPSE
-        ):
+        # Before the end, it may still come out of one bad patch.
+        lately = varieties[-1:] if step == recipe.steps else [1, *varieties][-2:]
+        if step >= EARLIEST_COLLAPSE and max(lately) < LEAST_VARIETY:
             cause = f"{method} collapsed by step {step}, to {varieties[-1]:.0%} of the real tiles' variety"
             fix = f"See {workshop.preview}. Try another --seed, a lower rate, or --set loss=wgan-gp"
             raise FlawsmithError(cause, fix=fix)

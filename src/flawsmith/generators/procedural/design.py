@@ -18,6 +18,8 @@ from flawsmith.generators.surface import Surface
 
 SATURATION = 0.35
 """Of a named colour, since a film of it lets the surface show through."""
+CORE = 4
+"""In pixels from the outline. Nearer to it, the edge itself would be taken for grain."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,15 +62,21 @@ def measured_style(exemplar: Exemplar, habit: Habit) -> Style:
     stretch = 1 if shape in LINES else 1.25 - 0.15 * squareness  # what is drawn fills less of its extent
     # A faint defect is no deep one.
     usual, boldness = USUAL[shape], min(contrast / 0.4, 1)
+    halo = min(sum(usual.edge), breadth / 3 + 1)  # what the blur adds to a drawn outline
     angle, turn = np.degrees([np.angle(exemplar.axis()) / 2, min(habit.turn, np.pi / 2)]).tolist()
     turn = turn if exemplar.supple and not exemplar.on_edge else min(turn, 5)
-    grain = max(exemplar.grain_inside**2 - exemplar.grain_around**2, 0) ** 0.5
+    core = exemplar.depth > CORE
+    grain = (
+        max(spread(as_grey(exemplar.detail), core) ** 2 - exemplar.grain_around**2, 0) ** 0.5
+        if core.any()
+        else 0
+    )
     if exemplar.outline == "none":  # its texture is all that there is to it
         grain = spread(as_grey(exemplar.tone + exemplar.detail), inside)
     return Style(
         shape=shape,
-        length=about(stretch * length, 1.4, 3, LONGEST),
-        width=about(area / length if shape in LINES else stretch * breadth, 1.35, 1, LONGEST),
+        length=about(stretch * length - halo, 1.4, 3, LONGEST),
+        width=about((area / length if shape in LINES else stretch * breadth) - halo, 1.35, 1, LONGEST),
         angle=(angle - turn, angle + turn),
         tone="either" if abs(tone.mean()) < 0.3 * contrast else "dark" if tone.mean() < 0 else "bright",
         contrast=about(contrast, 1.35, 0.03, 3),

@@ -34,9 +34,13 @@ def parametric(extent: Extent, style: Style, rng: np.random.Generator) -> Floats
         case "inclusion":  # drawn out by rolling, so it tapers and is streaked along its length
             streaks = cv2.resize(smooth_noise(rng, 6, height, 6), (width, height))
             return (2 * mound(extent, rng)).clip(0, 1) * (1 + 0.25 * streaks).clip(0)
-        case "scale":
-            flakes = fractal_noise(width, height, max(height / 2, 4), rng) * 0.5 * extent.raggedness
-            return ((0.9 - extent.radius_squared() ** 2 + flakes * (mound(extent, rng) > 0)) * 5).clip(0, 1)
+        case "scale" | "chip":
+            flakes = fractal_noise(width, height, max(0.7 * height, 4), rng) * 0.45 * extent.raggedness
+            inward = 1 - extent.radius_squared()
+            return (8 * np.minimum(inward - 0.35 * extent.raggedness + flakes, inward + 0.1)).clip(0, 1)
+        case "band":  # it ends sharply on one side, and fades towards the other
+            fading = np.linspace(1, rng.uniform(0.2, 1), height, dtype=np.float32)[:, None]
+            return (12 * mound(extent._replace(squareness=1.5), rng)).clip(0, 1) * fading
         case "stain" | "roll mark":
             return (2.5 * mound(extent, rng)).clip(0, 1)
 

@@ -15,6 +15,7 @@ MEASURES = {"long": "length", "wide": "width", "thick": "width", "apart": "pitch
 SHAPES = {kind.replace(" ", ""): kind for kind in get_args(Kind)} | {
     "hole": "pit", "pinhole": "pit", "blowhole": "pit", "spot": "pit", "patch": "scale",
     "streak": "inclusion", "smudge": "stain", "pore": "void", "bubble": "void",
+    "break": "chip", "notch": "chip",
 }  # fmt: skip
 FACTORS: dict[str, dict[str, float]] = {
     "thin": {"width": 0.5}, "fine": {"width": 0.5}, "narrow": {"width": 0.5},

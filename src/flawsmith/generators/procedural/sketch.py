@@ -86,6 +86,8 @@ def draw_sketch(
     length, width = size_at(style.length, share), size_at(style.width, (share + rng.random()) / 2)
     width = length if style.length == style.width else min(width, length)
     angle = math.radians(drawn(controls.angle or style.angle, rng))
+    if style.shape == "band" and not controls.angle and style.angle == Style().angle:
+        angle = round(angle / (math.pi / 2)) * math.pi / 2  # along the line, or across it
     cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
     box = np.array([length * cos + width * sin, length * sin + width * cos])
     size, area = (drawn(span, rng) if span else None for span in (controls.size, style.area))
@@ -100,6 +102,9 @@ def draw_sketch(
         Extent(length, width, drawn(style.raggedness, rng), drawn(style.squareness, rng)), style, rng
     )
     relief = trimmed(turned(relief[:: rng.choice((1, -1))], angle, min(drawn(style.edge, rng), width / 3)))
+    gaps, surroundings = whereabouts(design, controls, rng)
+    if style.shape == "chip" and relief.size:
+        relief = trimmed(bitten(relief, gaps))
     if relief.size and (size or area):
         covered = np.count_nonzero(relief > FAINTEST * relief.max())
         zoom = size / max(relief.shape) if size else math.sqrt((area or 0) / covered)
@@ -114,7 +119,7 @@ def draw_sketch(
     alpha = np.minimum(share / np.float32(2 * FAINTEST), 1) * (share > FAINTEST)
     pitch = drawn(style.pitch, rng) if style.pitch else 0
     step = np.array([0, pitch] if cos >= sin else [pitch, 0]).round().astype(int)
-    return sketch_of(design, relief, alpha, width, *whereabouts(design, controls, rng), step, rng)
+    return sketch_of(design, relief, alpha, width, gaps, surroundings, step, rng)
 
 
 def traced_sketch(design: Design, mask: Mask, rng: np.random.Generator) -> Sketch:
@@ -157,6 +162,12 @@ def turned(relief: Floats, angle: float, softness: float) -> Floats:
 def trimmed(relief: Floats) -> Floats:
     x, y, width, height = cv2.boundingRect((relief > FAINTEST * relief.max()).view(np.uint8))
     return relief[y : y + height, x : x + width]
+
+
+def bitten(relief: Floats, gaps: Floats) -> Floats:
+    """Less the half that lies beyond each edge that it meets."""
+    left, top, right, bottom = (gaps == 0) * np.tile(relief.shape[::-1], 2) // 2
+    return relief[top : len(relief) - bottom, left : relief.shape[1] - right]
 
 
 def whereabouts(design: Design, controls: Controls, rng: np.random.Generator) -> tuple[Floats, Floats | None]:

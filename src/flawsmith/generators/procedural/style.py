@@ -10,7 +10,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from flawsmith.core.settings import Settings
 from flawsmith.generators.request import MOST_PER_IMAGE, Range
 
-Kind = Literal["scratch", "crack", "pit", "inclusion", "scale", "stain", "dent", "roll mark", "void"]
+Kind = Literal[
+    "scratch", "crack", "pit", "inclusion", "scale", "stain", "dent", "roll mark", "chip", "band", "void"
+]
 Lamp = Literal["bright field", "dark field", "dome"]
 Zone = Literal[
     "anywhere", "interior", "edge", "corner", "left", "top", "right", "bottom",
@@ -93,7 +95,10 @@ class Style(Settings, frozen=True):
 
     def filled(self) -> Self:
         usual = {"pitch": PITCH if self.shape == "roll mark" else None, **USUAL[self.shape]._asdict()}
-        return self.model_copy(update={k: v for k, v in usual.items() if getattr(self, k) is None})
+        missing = {name: value for name, value in usual.items() if getattr(self, name) is None}
+        if self.shape == "chip" and self.position == "anywhere":
+            missing["position"] = "edge"
+        return self.model_copy(update=missing)
 
 
 class Usual(NamedTuple):
@@ -117,5 +122,7 @@ USUAL = {kind: Usual(*values) for kind, values in {
     "stain": ((30, 150), (20, 80), "either", (0.1, 0.35), (2, 6), (0.2, 0.5), (0, 0.01), (0, 0)),
     "dent": ((16, 60), (14, 40), "either", (0.12, 0.35), (1, 2), (0, 0.2), (0, 0), (0.12, 0.3)),
     "roll mark": ((10, 36), (5, 12), "either", (0.15, 0.45), (0.6, 1.2), (0.2, 0.5), (0, 0.04), (0.15, 0.4)),
+    "chip": ((14, 170), (10, 90), "dark", (0.15, 0.8), (0.4, 1), (0.2, 0.9), (0, 0.04), (0.05, 0.3)),
+    "band": ((120, 400), (20, 140), "either", (0.08, 0.3), (0.5, 3), (0, 0.3), (0, 0.01), (-0.02, 0.02)),
     "void": ((8, 40), (7, 22), "bright", (0.1, 0.35), (0.5, 1), (0, 0.5), (0, 0), (0.3, 0.6)),
 }.items()}  # fmt: skip

@@ -1,4 +1,5 @@
 import json
+import math
 import sys
 
 import pytest
@@ -45,6 +46,14 @@ def brief(tiny_backbone):
 def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FLAWSMITH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_unasked_workers():
+    """They would not see a test's patches, and whether they start depends on the machine's speed."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("flawsmith.workflows.distribution.WORTH_WORKERS", math.inf)
         yield
 
 

@@ -1,9 +1,10 @@
 import json
 
 import pytest
+from faults import remains_of_kills
 
 from flawsmith.core.errors import FlawsmithError
-from flawsmith.core.outputs import output_folder
+from flawsmith.core.outputs import output_folder, reserved
 
 
 def write(out, files, **job):
@@ -63,3 +64,54 @@ def test_a_marker_cannot_claim_files_outside_its_folder(tmp_path):
     (tmp_path / "out/flawsmith.json").write_text(json.dumps({"job": {}, "files": ["a", "../precious"]}))
     write(tmp_path / "out", {"a": "2"})
     assert contents(tmp_path) == {"precious": "mine", "out/a": "2"}
+
+
+def test_a_second_job_at_the_same_time_is_refused_and_harms_nothing(tmp_path):
+    with output_folder(tmp_path, seed=0) as folder:
+        (folder / "a").write_text("1")
+        for seed in (0, 1):
+            with pytest.raises(FlawsmithError, match="another job is writing"):
+                write(tmp_path, {"a": "2"}, seed=seed)
+    assert contents(tmp_path) == {"a": "1"}
+
+
+def interrupt(out, error, inputs=1, **job):
+    with pytest.raises(type(error)), reserved(out, **job) as output, output.staged(inputs) as folder:
+        found = [path.name for path in folder.iterdir()]
+        (folder / "a").write_text("1")
+        raise error
+    return found
+
+
+def test_unfinished_work_is_kept_for_its_own_job_and_inputs(tmp_path):
+    assert interrupt(tmp_path, KeyboardInterrupt(), seed=0) == []
+    with pytest.raises(FlawsmithError, match=r"unfinished work of another job \(it differs in: seed\)"):
+        write(tmp_path, {"a": "2"}, seed=1)
+    assert interrupt(tmp_path, KeyboardInterrupt(), seed=0) == ["a"]
+    assert interrupt(tmp_path, KeyboardInterrupt(), inputs=2, seed=0) == []
+
+
+def test_after_a_mistake_other_options_may_be_tried(tmp_path):
+    interrupt(tmp_path, FlawsmithError("try another seed"), seed=0)
+    write(tmp_path, {"b": "2"}, seed=1)
+    assert contents(tmp_path) == {"b": "2"}
+
+
+def test_an_option_that_was_left_out_is_named(tmp_path):
+    write(tmp_path, {"a": "1"}, format="voc")
+    with pytest.raises(FlawsmithError, match=r"differs in: format\)"):
+        write(tmp_path, {"a": "2"})
+
+
+def test_after_a_kill_the_next_job_finds_the_old_result_or_the_new_one_whole(tmp_path):
+    """`teach` builds on what it finds."""
+    old, new = {"a": "1", "b/c": "1", "b/stale": "1"}, {"a": "2", "b/c": "2", "d/e": "2"}
+    write(tmp_path / "out", old)
+    found = []
+    for killed in remains_of_kills(lambda out: write(out, new), tmp_path / "out"):
+        with reserved(killed):
+            found.append({name: text for name, text in contents(killed).items() if name[0] != "."})
+        write(killed, {"a": "3"})
+        assert contents(killed) == {"a": "3"}
+    assert found == [old] * found.count(old) + [new] * found.count(new)
+    assert min(found.count(old), found.count(new)) > 4

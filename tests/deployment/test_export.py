@@ -162,6 +162,8 @@ def test_mistakes_are_named_and_harm_nothing(cli, model, exported, frames, tmp_p
         (["inspect", exported, frames, "--runtime", "tpu"], "onnxruntime, openvino"),
         (["inspect", model, frames, "--runtime", "openvino"], "Export it first"),
         (["classify", exported, frames], "Use it with inspect"),
+        (["inspect", tmp_path / "lost.onnx", frames], "no such file"),
+        (["classify", tmp_path / "lost.onnx", frames], "no such file"),
     ]:
         assert message in cli(*arguments, status=2).err
     assert other.read_bytes() == b"the user's own"

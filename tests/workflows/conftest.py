@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+from plates import BOXED, OUTLINED, plate
 
 from flawsmith.data import write_coco, write_sample
 from flawsmith.generators.steel import render_steel
@@ -40,3 +41,15 @@ def finished(plant, brief, tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
     flawsmith.run(plant, out, split=plant / "split.csv", per_class=8, training=brief)
     return out
+
+
+@pytest.fixture(scope="session")
+def small_plant(tmp_path_factory):
+    """As few and as small images as the main job can do with."""
+    folder, samples, rows = tmp_path_factory.mktemp("small"), [], ["image,split"]
+    for number, side in enumerate(["train"] * 6 + ["test"] * 2):
+        samples.append(write_sample(folder, plate(number, defective=number in (0, 1, 6))))
+        rows.append(f"{number}.png,{side}")
+    write_coco(folder, samples, [OUTLINED, BOXED])
+    (folder / "split.csv").write_text("\n".join(rows))
+    return folder

@@ -20,8 +20,10 @@ def test_check(cli, plant):
 
 def test_methods(cli):
     names = [method["name"] for method in json.loads(cli("methods", "--json").out)]
+    drawn = ["perlin", "diamond-square", "stencil", "sponge", "parametric", "render", "xray"]
+    gans = ["dcgan", "stylegan", "pix2pix", "cyclegan"]
     diffusion = ["stableidg", "lora", "dreambooth", "textual-inversion", "controlnet", "ddpm"]
-    assert names == ["transplant", "paste", *diffusion]
+    assert names == ["transplant", "paste", *drawn, *gans, *diffusion]
 
 
 def test_the_steps_singly(cli, plant, tiny_backbone, tmp_path):

@@ -136,7 +136,7 @@ def test_mistakes_are_named(cli, plant, base, generator, tmp_path, arguments, me
         ("weights.safetensors", b"half", "generator is damaged"),
         ("examples/000000.png", b"half", "generator is damaged"),
         ("base/flawsmith-base.json", b'{"format_version": 99}', "newer than this flawsmith"),
-        ("base/unet/diffusion_pytorch_model.safetensors", b"half", "cannot use the base"),
+        ("base/unet/diffusion_pytorch_model.safetensors", b"half", "the base is damaged"),
     ],
 )
 def test_a_damaged_or_newer_generator_is_refused(generator, tmp_path, file, content, message):

@@ -114,7 +114,7 @@ def test_the_verdict_claims_no_more_than_the_interval(steel, low, high, parts, o
     change = Estimate(value=(low + high) / 2, low=low, high=high)
     figures = Figures(**dict.fromkeys(Figures.model_fields) | {"map50": change})
     test = steel.with_samples(replace(sample, group=str(n % parts)) for n, sample in enumerate(steel))
-    assert conclude(Scorecard(overall=figures, classes={}), test).outcome == outcome
+    assert conclude(Scorecard(overall=figures, classes={}), test, steel.classes).outcome == outcome
 
 
 def test_boxes_only_and_no_good_images(steel, brief, tmp_path):

@@ -104,6 +104,9 @@ def generate(
     split: options.Split = None,
     groups: options.Groups = None,
     unlabelled_is_good: options.UnlabelledIsGood = False,
+    format: Annotated[str, Option(help="coco, yolo, yolo-boxes, voc, labelme or masks.")] = "coco",
+    workers: options.Workers = None,
+    ray: options.Ray = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
@@ -122,8 +125,10 @@ def generate(
         data, out, per_class, method=method, seed=seed, classes=classes or (), controls=controls,
         base=base, settings=options.read_settings(settings), describe=describe or (), recipe=recipe,
         background=background, split=split, groups=groups, unlabelled_is_good=unlabelled_is_good,
+        format=format, workers=workers, ray=ray,
     )  # fmt: skip
-    show(generation, as_json, lambda generation: printing.print_generation(generation, out))
+    labels = out / "annotations.json" if format.strip().lower() == "coco" else out
+    show(generation, as_json, lambda generation: printing.print_generation(generation, labels))
 
 
 @app.command()

@@ -94,12 +94,13 @@ def inspect(
     out: Annotated[Path | None, Option("--out", "-o", help="A folder for CSV files and overlays.")] = None,
     runtime: Runtime = None,
     workers: Workers = None,
+    ray: options.Ray = None,
     as_json: options.Json = False,
 ) -> None:
     """Give a verdict and the defects for each image."""
     inspections = flawsmith.inspect(
         model, images, min_score=min_score, classifier=classifier, station=station, groups=groups, out=out,
-        mm_per_pixel=read_pitch(mm_per_pixel), runtime=runtime, workers=workers,
+        mm_per_pixel=read_pitch(mm_per_pixel), runtime=runtime, workers=workers, ray=ray,
     )  # fmt: skip
     part = None
     for inspection in inspections:
@@ -118,10 +119,7 @@ def print_inspection(inspection: "Inspection") -> None:
     def described(defect: "Defect") -> str:
         text = f"{defect.label} {defect.score:.2f}"
         if isinstance(defect, Finding):
-            size = defect.size
-            text += f" {size.length:.1f}×{size.width:.1f} {size.unit}" + (
-                "" if defect.rejected else " accepted"
-            )
+            text += f" {defect.size}{'' if defect.rejected else ' accepted'}"
         return text
 
     details = inspection.reason or ", ".join(map(described, inspection.defects))

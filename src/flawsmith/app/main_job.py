@@ -89,6 +89,8 @@ def compare(
     frame_network: Annotated[
         str, Option(help="For classifying whole frames: a timm name or a folder.")
     ] = FRAME_NETWORK,
+    workers: options.Workers = None,
+    ray: options.Ray = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
@@ -97,6 +99,20 @@ def compare(
         data, out, methods, test=test, split=split, groups=groups, base=base, fit_steps=fit_steps,
         preset=preset, settings=options.read_settings(settings), describe=describe or (), recipe=recipe,
         per_class=per_class, training=Training(steps, false_alarms, backbone), extractor=extractor,
-        frame_network=frame_network, seed=seed, unlabelled_is_good=unlabelled_is_good,
+        frame_network=frame_network, seed=seed, unlabelled_is_good=unlabelled_is_good, workers=workers,
+        ray=ray,
     )  # fmt: skip
     show(comparison, as_json, lambda comparison: printing.print_comparison(comparison, out))
+
+
+@app.command()
+def gather(
+    out: options.Out,
+    only: Annotated[
+        str | None,
+        Option(help="Some of inspector, classifier, score, compare, paper, diffusion or timm's names."),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Fetch the pretrained weights, for a PC with no network."""
+    show(flawsmith.gather(out, only or ()), as_json, lambda gathered: printing.print_gathered(gathered, out))

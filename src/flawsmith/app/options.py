@@ -55,6 +55,8 @@ Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 Steps = Annotated[int, Option(help="Training steps.")]
 FalseAlarms = Annotated[float, Option(help="The share of good frames that may be rejected.")]
 Backbone = Annotated[str, Option(help="Pretrained weights: a timm name or a folder.")]
+Workers = Annotated[int | None, Option(help="How many processes.  [default: every core, if the job is long]")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Work on a Ray cluster: HOST:PORT, or auto.")]
 Json = Annotated[bool, Option("--json", help="Print nothing but JSON on stdout.")]
 
 NUMBER = r"\s*([+-]?(?:\d+\.?\d*|\.\d+))\s*"

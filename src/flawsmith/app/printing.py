@@ -16,12 +16,13 @@ if TYPE_CHECKING:
     from flawsmith.metrics.bootstrap import Estimate
     from flawsmith.workflows.examination import ClassifierEvaluation
     from flawsmith.workflows.fitting import Fitted
-    from flawsmith.workflows.generation import Generation
+    from flawsmith.workflows.gathering import Gathered
     from flawsmith.workflows.report.measures import Measure
     from flawsmith.workflows.report.ranking import Comparison
     from flawsmith.workflows.report.summary import Report
     from flawsmith.workflows.scoring import Figures, Score
     from flawsmith.workflows.steps import Evaluation
+    from flawsmith.workflows.synthesis import Generation
     from flawsmith.workflows.teaching import Teaching
 
 Result = TypeVar("Result", bound="BaseModel")
@@ -49,13 +50,15 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
     console.print(table)
 
 
-def print_generation(generation: "Generation", out: Path) -> None:
+def print_generation(generation: "Generation", labels: Path) -> None:
     print_table(["Class", "Images"], [[label, str(count)] for label, count in generation.images.items()])
     rejected = ", ".join(f"{count} {reason}" for reason, count in generation.rejected.items()) or "none"
-    say(
-        f"{generation.defects} defects made. Tries thrown away: {rejected}.\n"
-        f"Labels: {out / 'annotations.json'}"
-    )
+    say(f"{generation.defects} defects made. Tries thrown away: {rejected}.\nLabels: {labels}")
+
+
+def print_gathered(gathered: "Gathered", out: Path) -> None:
+    print_table(["Model", "MB"], [[name, f"{size / 1e6:,.0f}"] for name, size in gathered.models.items()])
+    say(f"Copy {out} to the other PC. There, set HF_HUB_CACHE to the copy, and HF_HUB_OFFLINE to 1.")
 
 
 def print_fitted(fitted: "Fitted", noun: str, out: Path | None) -> None:

@@ -149,7 +149,8 @@ class Classifier:
         }
         write_file(folder / name, content)
         write_file(folder / ENCODER, safetensors.torch.save(weights))
-        write_manifest(folder / MANIFEST, self.manifest.model_copy(update={"arrays": name}))
+        manifest = self.manifest.model_copy(update={"arrays": name})
+        write_manifest(folder / MANIFEST, manifest, folder / name, folder / ENCODER)
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:

@@ -16,6 +16,7 @@ from flawsmith.core.geometry import Floats
 from flawsmith.core.progress import track
 from flawsmith.core.seeds import random_stream
 from flawsmith.data.text import in_words
+from flawsmith.nets.hub import cached_first
 from flawsmith.nets.training import optimise
 
 TOKENS = 32
@@ -34,8 +35,12 @@ def text_features(descriptions: Sequence[tuple[str, Sequence[str]]], recipe: Rec
     """The mean [CLS] vector of each class's sentences, else of its glossary entry, else of its name."""
     source = str(folder) if (folder := Path(recipe.text_model).expanduser()).is_dir() else recipe.text_model
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
-        model = transformers.BertForMaskedLM.from_pretrained(source, use_safetensors=True).eval()
+        tokenizer = cached_first(
+            lambda: transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+        )
+        model = cached_first(
+            lambda: transformers.BertForMaskedLM.from_pretrained(source, use_safetensors=True).eval()
+        )
     except Exception as error:  # transformers, the hub's client and safetensors each raise their own kinds
         raise FlawsmithError(
             f"cannot use the text model {recipe.text_model} ({str(error).splitlines()[0].rstrip('.')})",

@@ -1,9 +1,10 @@
 """Training batches: crops around real defects, around synthetic ones, and from anywhere."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -72,6 +73,12 @@ class Crops:
         self.lookalikes = [
             anchor for _, anchor in sorted(self._spots, key=lambda spot: -spot[0])[:LOOKALIKES]
         ]
+
+    def fork(self) -> Self:
+        """With the same real patches, held once, and room for synthetic ones of its own."""
+        other = copy.copy(self)
+        other.synthetic = defaultdict(list)
+        return other
 
     def add_synthetic(self, samples: Sequence[Sample]) -> list[Sample]:
         """Returns those that there was room for."""

@@ -109,7 +109,7 @@ class Inspector:
         state = self.torch_network.state_dict()
         weights = {name: tensor.cpu().contiguous().numpy() for name, tensor in state.items()}
         write_file(folder / WEIGHTS, safetensors.numpy.save(weights))
-        write_manifest(folder / MANIFEST, self.manifest)
+        write_manifest(folder / MANIFEST, self.manifest, folder / WEIGHTS)
 
     @classmethod
     def load(cls, folder: Path | str, runtime: str | None = None) -> Self:
@@ -125,7 +125,8 @@ class Inspector:
                 if (folder / "model").is_dir()
                 else "Give the folder that train wrote, a run's model/, or the file that export wrote"
             )
-            raise FlawsmithError(f"not an inspector: it has no {MANIFEST}", file=folder, fix=hint)
+            cause = f"not an inspector: it has no {MANIFEST}" if folder.exists() else "no such file or folder"
+            raise FlawsmithError(cause, file=folder, fix=hint)
         if runtime:
             raise FlawsmithError("only an exported file has a runtime", file=folder, fix="Export it first")
         manifest = read_manifest(folder / MANIFEST, Manifest, "model")

@@ -8,13 +8,14 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
-from flawsmith.core.progress import track
+from flawsmith.core.progress import console, track
 from flawsmith.core.seeds import derive_seed, random_stream
 from flawsmith.inspector.calibration import LOWEST_FOR_BOXES, LOWEST_FOR_MASKS, calibrate, caveat, set_aside
 from flawsmith.inspector.crops import Crops
@@ -24,6 +25,7 @@ from flawsmith.inspector.network import Network
 from flawsmith.inspector.settings import Training
 from flawsmith.inspector.view import View
 from flawsmith.nets.backbone import best_device, pretrained_backbone
+from flawsmith.nets.checkpoint import Checkpoint
 from flawsmith.nets.training import optimise, seeded
 
 BACKBONE_RATE, HEAD_RATE = 4e-4, 3e-3
@@ -64,23 +66,41 @@ class Trainer:
         held = {sample.digest for sample in self.held_out}
         return [sample for sample in synthetic if held.isdisjoint(sample.origins)]
 
-    def train(self, *arms: Sequence[Sample], deadline: float = math.inf) -> list[Inspector]:
-        """An inspector for each set of synthetic images, trained side by side. No images give the control."""
-        crops = [Crops(self.dataset.samples, self.view, self.outlined, self.boxed) for _ in arms]
-        arms = tuple(source.add_synthetic(self.usable(arm)) for source, arm in zip(crops, arms, strict=True))
+    def train(
+        self, *arms: Sequence[Sample], deadline: float = math.inf, keep: Path | None = None
+    ) -> list[Inspector]:
+        """An inspector for each set of synthetic images, trained side by side. No images give the control.
+
+        Checkpoints are hidden in the folder `keep`, which must be that of this very training.
+        """
         networks = [copy.deepcopy(self.start).to(best_device()) for _ in arms]
-        loops = [self._steps(*pair) for pair in zip(networks, crops, strict=True)]
+        used = self._teach(networks, arms, deadline, keep)
+        return [self._calibrated(network.eval(), arm) for network, arm in zip(networks, used, strict=True)]
+
+    def _teach(
+        self, networks: list[Network], arms: Sequence[Sequence[Sample]], deadline: float, keep: Path | None
+    ) -> list[list[Sample]]:
+        """Returns the synthetic images that each had room for."""
+        real = Crops(self.dataset.samples, self.view, self.outlined, self.boxed)
+        crops = [real.fork() for _ in arms]
+        used = [source.add_synthetic(self.usable(arm)) for source, arm in zip(crops, arms, strict=True)]
+        checkpoints = [
+            keep and Checkpoint(keep / f".checkpoint-{number}", buffers=list(network.buffers()))
+            for number, network in enumerate(networks)
+        ]
+        loops = list(map(self._steps, networks, crops, checkpoints))
+        if done := min(checkpoint.steps_done if checkpoint else 0 for checkpoint in checkpoints):
+            console.print(f"Going on from the checkpoint at step {done:,}")
+        left = self.settings.steps - done
         with cores_shared_among(len(arms)) as pool:
-            for _ in track(range(self.settings.steps), "Training", self.settings.steps):
+            # The turn after the last step restores an arm that had none left.
+            for _ in chain(track(range(left), "Training", left), [None]):
                 if time.monotonic() > deadline:
                     raise TimeoutError
-                list(pool.map(next, loops))
-        return [
-            self._calibrated(network.eval(), synthetic)
-            for network, synthetic in zip(networks, arms, strict=True)
-        ]
+                list(pool.map(lambda loop: next(loop, None), loops))
+        return used
 
-    def _steps(self, network: Network, crops: Crops) -> Iterator[float]:
+    def _steps(self, network: Network, crops: Crops, checkpoint: Checkpoint | None) -> Iterator[float]:
         def loss_at(step: int) -> Tensor:
             batch = crops.batch(random_stream("batch", self.seed, step))
             images, labels, boxes = (torch.from_numpy(array).to(best_device()) for array in batch)
@@ -97,7 +117,7 @@ class Trainer:
             parameter for name, parameter in network.named_parameters() if not name.startswith("backbone.")
         ]
         groups = [{"params": tuned, "lr": BACKBONE_RATE}, {"params": new, "lr": HEAD_RATE}]
-        yield from optimise(groups, loss_at, self.settings.steps)
+        yield from optimise(groups, loss_at, self.settings.steps, checkpoint=checkpoint)
 
     def _calibrated(self, network: Network, synthetic: Sequence[Sample]) -> Inspector:
         lowest = LOWEST_FOR_MASKS if self.outlined else LOWEST_FOR_BOXES

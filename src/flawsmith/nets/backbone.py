@@ -9,6 +9,8 @@ import timm
 import torch
 
 from flawsmith.core.errors import FlawsmithError
+from flawsmith.core.manifests import first_line
+from flawsmith.nets.hub import cached_first
 
 STRIDES = (4, 8, 16)
 
@@ -31,13 +33,13 @@ def empty_backbone(architecture: str) -> Any:
     )
 
 
-def pretrained(name: str, option: str | None, **options: object) -> Any:
+def pretrained(name: str, option: str | None, **options: Any) -> Any:
     """A timm network by name or from a folder. `option` is how the user can give such a folder."""
     source = (
         f"local-dir:{folder}" if (folder := Path(name).expanduser()).is_dir() else name.removeprefix("timm/")
     )
     with reporting_weights(name, option):
-        return timm.create_model(source, pretrained=True, **options)  # type: ignore[arg-type]
+        return cached_first(lambda: timm.create_model(source, pretrained=True, **options))
 
 
 @contextmanager
@@ -47,8 +49,8 @@ def reporting_weights(name: str, option: str | None) -> Iterator[None]:
     except Exception as error:  # timm, the hub's client and safetensors each raise their own kinds
         offline = f", or give {option} a folder with a timm model's config.json and model.safetensors"
         raise FlawsmithError(
-            f"cannot use the pretrained weights {name} ({str(error).splitlines()[0].rstrip('.')})",
-            fix="Go online once" + (offline if option else ""),
+            f"cannot use the pretrained weights {name} ({first_line(error)})",
+            fix=f"Go online once, or bring them with flawsmith gather{offline if option else ''}",
         ) from error
 
 

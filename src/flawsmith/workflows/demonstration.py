@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from flawsmith.core.images import write_file
-from flawsmith.core.outputs import output_folder
+from flawsmith.core.outputs import reserved
 from flawsmith.core.progress import console
 from flawsmith.data import load_dataset, split_dataset, write_coco, write_sample
 from flawsmith.generators.fitting import Fitting
 from flawsmith.generators.steel import FLAWS, render_steel
 from flawsmith.inspector.settings import DEMO_STEPS, Training
+from flawsmith.workflows.fingerprints import fingerprint
 from flawsmith.workflows.inputs import Location, as_path
 from flawsmith.workflows.main_job import prove
 from flawsmith.workflows.report.summary import Report
@@ -25,7 +26,10 @@ RENDERED = (
 def demo(out: Location = "flawsmith-demo", *, training: Training | None = None, seed: int = 0) -> Report:
     """Renders a small dataset into `out/data`, and runs the main job on it."""
     training = training or Training(steps=DEMO_STEPS)
-    with output_folder(as_path(out), command="demo", training=training, seed=seed) as folder:
+    with (
+        reserved(as_path(out), command="demo", training=training, seed=seed) as output,
+        output.staged(fingerprint(files=[training.backbone])) as folder,
+    ):
         started = time.monotonic()
         console.print("Rendering steel")
         split = write_steel(folder / "data", seed)

@@ -2,8 +2,9 @@
 
 import shutil
 import time
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -152,14 +153,26 @@ def save_fitted(
         styles = {"described": dict(fitting.described), "settings": dict(fitting.settings)}
         manifest = stored.with_files_copied(manifest.model_copy(update=styles), folder)
     stored.write_examples(folder, examples)
-    write_manifest(folder / stored.MANIFEST, manifest)
+    write_manifest(folder / stored.MANIFEST, manifest, *folder.glob(stored.WEIGHTS))
     return manifest
+
+
+def maker(
+    dataset: Dataset, method: Method, fitting: Fitting, backgrounds: Sequence[Sample] = ()
+) -> Callable[[], Generator]:
+    return partial(Generator, dataset, method.name, backgrounds, fitting.described, fitting.settings)
 
 
 def unfitted(
     dataset: Dataset, method: Method, fitting: Fitting, backgrounds: Sequence[Sample] = ()
 ) -> Generator:
-    return Generator(dataset, method.name, backgrounds, fitting.described, fitting.settings)
+    return maker(dataset, method, fitting, backgrounds)()
+
+
+def files_of(fitting: Fitting) -> list[Path | str | None]:
+    """The base and the shapes that it names."""
+    named = (str(value) for name, value in fitting.settings.items() if name.rpartition(".")[2] == "file")
+    return [fitting.base, *named, *(style.file for style in fitting.described.values())]
 
 
 def load_generator(

@@ -3,32 +3,36 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from flawsmith.core.dataset import Dataset
+from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.images import write_file
-from flawsmith.core.outputs import PROGRESS, output_folder
+from flawsmith.core.manifests import write_manifest
+from flawsmith.core.outputs import PROGRESS, reserved
 from flawsmith.core.progress import console
 from flawsmith.data import Split, split_dataset
 from flawsmith.generators.fitting import Fitting, Workshop
-from flawsmith.generators.generator import Generator
 from flawsmith.generators.methods import classes_without_examples, mixture_named
-from flawsmith.generators.mixture import Mixture, mixed
 from flawsmith.generators.options import shared_out
 from flawsmith.generators.procedural.recipes import described_classes
 from flawsmith.generators.request import Controls
+from flawsmith.generators.stored import is_generator
 from flawsmith.inspector.settings import AUTO_MINUTES, Training
 from flawsmith.inspector.training import Trainer
 from flawsmith.workflows.choosing import AUTO, CANDIDATES, choose
-from flawsmith.workflows.fitting import load_generator, save_fitted, unfitted
-from flawsmith.workflows.generation import check_count, images_per_class, write_synthetic
+from flawsmith.workflows.fingerprints import fingerprint
+from flawsmith.workflows.fitting import files_of, load_generator, maker, save_fitted, unfitted
+from flawsmith.workflows.generation import check_count, images_per_class
 from flawsmith.workflows.inputs import Data, Location, as_path, described, open_data, optional_path, warn
 from flawsmith.workflows.report.page import render_page
 from flawsmith.workflows.report.summary import Choice, Report, Side, conclude
 from flawsmith.workflows.steps import judge, resampled
+from flawsmith.workflows.synthesis import Generation, Makers, shared, write_synthetic
 
 MOST_MINUTES = 10_000
+CHOICE = ".choice.json"
 
 
 def run(
@@ -60,20 +64,24 @@ def run(
     if budget is not None and not (auto and 0 < budget <= MOST_MINUTES):
         fix = f"Give up to {MOST_MINUTES:,} minutes, with --method {AUTO}"
         raise FlawsmithError(f"the budget is {budget:g} and the method is {method}", fix=fix)
-    with output_folder(
+    with reserved(
         as_path(out), command="run", data=described(data), test=described(test), split=optional_path(split),
         groups=optional_path(groups), method=method, per_class=per_class, training=training, seed=seed,
         **fitting.chosen, **({"budget": budget} if budget else {}),
-    ) as folder:  # fmt: skip
+    ) as output:  # fmt: skip
         started = time.monotonic()
         sides = read_and_split(data, test, split, groups, unlabelled_is_good, seed)
-        if not auto:
-            return prove(sides, folder, method, fitting, per_class, training, seed, started)
-        real = sides.train.with_samples(sample for sample in sides.train if not sample.provenance)
-        choice = choose(real, fitting, training, budget or AUTO_MINUTES, seed)
-        if not any(method.draw for method in mixture_named(choice.method)):
-            fitting = Fitting()
-        return prove(sides, folder, choice.method, fitting, per_class, training, seed, started, choice)
+        files = [training.backbone, *files_of(fitting)]
+        with output.staged(fingerprint(sides.train, sides.test, sides.unlabelled, files=files)) as folder:
+            if not auto:
+                return prove(sides, folder, method, fitting, per_class, training, seed, started)
+            if not (kept := folder / CHOICE).exists():  # it depends on the clock, so it is made only once
+                real = sides.train.with_samples(sample for sample in sides.train if not sample.provenance)
+                write_manifest(kept, choose(real, fitting, training, budget or AUTO_MINUTES, seed))
+            choice = Choice.model_validate_json(kept.read_bytes())
+            if not any(method.draw for method in mixture_named(choice.method)):
+                fitting = Fitting()
+            return prove(sides, folder, choice.method, fitting, per_class, training, seed, started, choice)
 
 
 def read_and_split(
@@ -103,21 +111,34 @@ def photographed(dataset: Dataset) -> set[str]:
     return {defect.label for sample in dataset if not sample.provenance for defect in sample.defects}
 
 
-def ready_generator(
+def fitted_makers(
     dataset: Dataset, sides: Split, method: str, fitting: Fitting, folder: Path, seed: int
-) -> Generator | Mixture:
-    """What has to be trained is saved in `folder`."""
-    weights, generators = mixture_named(method), {}
+) -> Makers:
+    """What has to be trained is saved in `folder`, unless it is there from before the job was cut short."""
+    weights, makers = mixture_named(method), []
     for each, share in shared_out(fitting, weights).items():
-        generator = unfitted(dataset, each, share)
-        if each.learner:
+        home = folder / ("generator" if len(weights) == 1 else f"generators/{each.name}")
+        if each.learner and not is_generator(home):
             console.print(f"Fitting {each.name}")
-            home = folder / ("generator" if len(weights) == 1 else f"generators/{each.name}")
             images, barred = [*dataset, *sides.unlabelled], {sample.digest for sample in sides.test}
-            save_fitted(generator, home, share, seed, Workshop(folder.parent / PROGRESS), images, barred)
-            generator = load_generator(home)
-        generators[generator] = weights[each]
-    return mixed(generators)
+            workshop = Workshop(folder.parent / PROGRESS)
+            save_fitted(unfitted(dataset, each, share), home, share, seed, workshop, images, barred)
+        make = partial(load_generator, home) if each.learner else maker(dataset, each, share)
+        makers.append((make, weights[each]))
+    return makers
+
+
+def synthesise(
+    makers: Makers, folder: Path, per_class: int | None, seed: int
+) -> tuple[list[Sample], Generation]:
+    """Apart, so that the generator's memory is free before the training."""
+    generator, sharing = shared(makers)
+    console.print(f"Generating defects with {generator.name}")
+    count, controls = per_class or images_per_class(len(generator.classes)), Controls(mix_classes=True)
+    samples, generation = write_synthetic(
+        generator, folder, generator.classes, count, controls, seed, sharing=sharing, resume=True
+    )
+    return list(samples), generation
 
 
 def prove(
@@ -134,14 +155,12 @@ def prove(
     # Only the training side is in reach until both inspectors are saved.
     unseen = classes_without_examples(mixture_named(method), fitting.described, photographed(sides.train))
     trainer = Trainer(sides.train, training, seed, unseen)
-    generator = ready_generator(trainer.dataset, sides, method, fitting, folder, seed)
-    console.print(f"Generating defects with {method}")
-    per_class = per_class or images_per_class(len(generator.classes))
-    synthetic, generation = write_synthetic(
-        generator, folder / "synthetic", generator.classes, per_class, Controls(mix_classes=True), seed
-    )
+    makers = fitted_makers(trainer.dataset, sides, method, fitting, folder, seed)
+    synthetic, generation = synthesise(makers, folder / "synthetic", per_class, seed)
     console.print("Training the inspector and its control")
-    inspector, control = trainer.train([*synthetic, *(s for s in sides.train if s.provenance)], [])
+    inspector, control = trainer.train(
+        [*synthetic, *(s for s in sides.train if s.provenance)], [], keep=folder
+    )
     inspector.save(folder / "model")
     control.save(folder / "control")
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from flawsmith.classifier.answers import Namer
 from flawsmith.classifier.settings import MANIFEST as CLASSIFIER_MANIFEST
+from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.extras import require_training
 from flawsmith.inspector.model import Inspector
 from flawsmith.line.station import Station
@@ -25,6 +26,8 @@ def open_namer(model: Location | Namer, runtime: str | None = None) -> Namer:
         from flawsmith.portable.file import OnnxFile
 
         return ExportedClassifier(OnnxFile.read(path), runtime)
+    if not path.exists():
+        raise FlawsmithError("no such file or folder", file=path, fix="Give what teach or export wrote")
     require_training(path)
     from flawsmith.classifier.model import Classifier
 

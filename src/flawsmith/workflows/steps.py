@@ -10,7 +10,7 @@ from flawsmith.classifier.settings import MANIFEST as CLASSIFIER_MANIFEST
 from flawsmith.classifier.settings import Examination
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
-from flawsmith.core.outputs import output_folder
+from flawsmith.core.outputs import reserved
 from flawsmith.core.progress import track
 from flawsmith.data.text import counted, some_of
 from flawsmith.generators.methods import METHODS
@@ -18,6 +18,7 @@ from flawsmith.inspector.model import Inspector
 from flawsmith.inspector.settings import Training
 from flawsmith.inspector.training import Trainer
 from flawsmith.metrics.scorecard import Judged, Resampling, Scorecard, resample
+from flawsmith.workflows.fingerprints import fingerprint
 from flawsmith.workflows.inputs import (
     Data,
     Location,
@@ -58,10 +59,10 @@ def train(
 ) -> Inspector:
     """Trains an inspector on all of `data`, or on the training side of `split`, and saves it in `out`."""
     training = training or Training()
-    with output_folder(
+    with reserved(
         as_path(out), command="train", data=described(data), synthetic=described(synthetic), seed=seed,
         training=training, split=optional_path(split), groups=optional_path(groups),
-    ) as folder:  # fmt: skip
+    ) as output:  # fmt: skip
         extra = open_data(synthetic) if synthetic is not None else Dataset((), ())
         warn(extra.problems)
         if real := [sample.name for sample in extra if sample.provenance is None]:
@@ -90,8 +91,9 @@ def train(
         ):
             if dropped:
                 warn([f"Not used: {counted(dropped, 'synthetic image')} made from {source}."])
-        (inspector,) = trainer.train(usable)
-        inspector.save(folder)
+        with output.staged(fingerprint(dataset, usable, files=[training.backbone])) as folder:
+            (inspector,) = trainer.train(usable, keep=folder)
+            inspector.save(folder)
     warn([trainer.caveat])
     return inspector
 

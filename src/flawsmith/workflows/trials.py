@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ from pydantic import BaseModel
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.manifests import read_manifest, write_manifest
-from flawsmith.core.outputs import PROGRESS, output_folder
+from flawsmith.core.outputs import PROGRESS, locked, reserved
 from flawsmith.core.progress import console
 from flawsmith.core.seeds import derive_seed
 from flawsmith.data import Split, load_dataset
@@ -28,9 +29,10 @@ from flawsmith.inspector.training import Trainer
 from flawsmith.metrics.bootstrap import resampled_weights
 from flawsmith.nets.embedding import Embedder
 from flawsmith.workflows.fitting import load_generator, save_fitted, save_pretrained, unfitted
-from flawsmith.workflows.generation import Generation, images_per_class, write_synthetic
+from flawsmith.workflows.generation import images_per_class
 from flawsmith.workflows.scoring import Scorer
 from flawsmith.workflows.steps import judge, resampled
+from flawsmith.workflows.synthesis import Generation, write_synthetic
 
 CONTROL = "none"
 RESULT = "result.json"
@@ -165,7 +167,7 @@ class Contest:
         return Stage(figures={name: [np.mean(values)] for name, values in found.items() if values})
 
     def _inspect(self, synthetic: Dataset, folder: Path) -> Stage:
-        (inspector,) = self.trainer.train(synthetic.samples)
+        (inspector,) = self.trainer.train(synthetic.samples, keep=folder)
         inspector.save(folder)
         overall = resampled(inspector, judge(inspector, self.sides.test.samples)[0]).overall
         return Stage(figures={name: figure.rows.tolist() for name, figure in overall.items()})
@@ -179,12 +181,17 @@ class Contest:
 
     def _stage(self, owner: str, name: str, key: object, work: Callable[[Path], Stage | None]) -> Stage:
         place = f"work/{owner.replace(':', '_')}/{name}-{derive_seed(self.content, repr(key)) % 16**10:010x}"
-        if not (result := self.folder / place / RESULT).exists():
-            console.print(f"{owner}: {name}")
-            with output_folder(result.parent, stage=place) as folder:
-                stage = timed(lambda: work(folder) or Stage())
-            write_manifest(result, stage.model_copy(update={"folder": place}))
-        return read_manifest(result, Stage, "comparison")
+        home = self.folder / place
+        # Another worker may be fitting the same method, for another mixture.
+        with (
+            nullcontext() if (home / RESULT).exists() else locked(home.with_name(f".{home.name}"), wait=True)
+        ):
+            if not (home / RESULT).exists():
+                console.print(f"{owner}: {name}")
+                with reserved(home, stage=place) as output, output.staged(self.content) as folder:
+                    stage = timed(lambda: work(folder) or Stage())
+                write_manifest(home / RESULT, stage.model_copy(update={"folder": place}))
+        return read_manifest(home / RESULT, Stage, "comparison")
 
 
 def timed(work: Callable[[], Stage]) -> Stage:

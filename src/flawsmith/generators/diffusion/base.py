@@ -15,8 +15,9 @@ from torch import Tensor
 
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.geometry import Floats
-from flawsmith.core.manifests import read_manifest, write_manifest
+from flawsmith.core.manifests import first_line, read_manifest, write_manifest
 from flawsmith.generators.tiles import Optics
+from flawsmith.nets.hub import cached_first
 
 MANIFEST = "flawsmith-base.json"
 AUTOENCODERS = ("AutoencoderKL", "AutoencoderTiny")
@@ -88,13 +89,14 @@ class Base:
         return self.text_encoder(tokens.input_ids.to(self.text_encoder.device))[0]
 
     def save(self, folder: Path) -> None:
-        diffusers.StableDiffusionPipeline(
+        pipeline = diffusers.StableDiffusionPipeline(
             self.vae, self.text_encoder, self.tokenizer, self.unet,
             diffusers.DPMSolverMultistepScheduler.from_config(self.schedule.config),
             safety_checker=None, feature_extractor=None, requires_safety_checker=False,
-        ).save_pretrained(folder)  # fmt: skip
+        )  # fmt: skip
+        pipeline.save_pretrained(folder)
         if self.origin:
-            write_manifest(folder / MANIFEST, self.origin)
+            write_manifest(folder / MANIFEST, self.origin, *folder.glob("*/*.safetensors"))
 
     @classmethod
     def load(cls, name: str) -> Self:
@@ -102,28 +104,32 @@ class Base:
         folder = Path(name).expanduser()
         source = str(folder) if folder.is_dir() else name
         origin = read_manifest(folder / MANIFEST, Origin, "base") if (folder / MANIFEST).is_file() else None
-        safe: dict[str, Any] = {"use_safetensors": True, "dtype": torch.float32}
         try:
-            kind = diffusers.DiffusionPipeline.load_config(source)["vae"][1]
-            if kind not in AUTOENCODERS:
-                raise ValueError(f"its autoencoder is a {kind}")
-            base = cls(
-                diffusers.UNet2DConditionModel.from_pretrained(source, subfolder="unet", **safe),
-                getattr(diffusers, kind).from_pretrained(source, subfolder="vae", **safe),
-                transformers.CLIPTextModel.from_pretrained(source, subfolder="text_encoder", **safe),
-                transformers.CLIPTokenizer.from_pretrained(source, subfolder="tokenizer"),
-                diffusers.DDPMScheduler.from_pretrained(source, subfolder="scheduler", clip_sample=False),
-                origin,
-            )
-            config = base.unet.config
-            if config.in_channels != config.out_channels or config.addition_embed_type:
-                raise ValueError("it is an inpainting or XL model, and not a plain Stable Diffusion 1.x")
+            return cached_first(lambda: cls._read(source, origin))
         except Exception as error:  # the two libraries, the hub's client and safetensors have their own kinds
             raise FlawsmithError(
-                f"cannot use the base {name} ({str(error).splitlines()[0].rstrip('.')})",
+                f"cannot use the base {name} ({first_line(error)})",
                 fix="Give --base a Stable Diffusion 1.x in diffusers' layout, by hub name or folder; "
                 "or, with no download, --base compact or a folder that flawsmith pretrain wrote",
             ) from error
+
+    @classmethod
+    def _read(cls, source: str, origin: Origin | None) -> Self:
+        safe: dict[str, Any] = {"use_safetensors": True, "dtype": torch.float32}
+        kind = diffusers.DiffusionPipeline.load_config(source)["vae"][1]
+        if kind not in AUTOENCODERS:
+            raise ValueError(f"its autoencoder is a {kind}")
+        base = cls(
+            diffusers.UNet2DConditionModel.from_pretrained(source, subfolder="unet", **safe),
+            getattr(diffusers, kind).from_pretrained(source, subfolder="vae", **safe),
+            transformers.CLIPTextModel.from_pretrained(source, subfolder="text_encoder", **safe),
+            transformers.CLIPTokenizer.from_pretrained(source, subfolder="tokenizer"),
+            diffusers.DDPMScheduler.from_pretrained(source, subfolder="scheduler", clip_sample=False),
+            origin,
+        )
+        config = base.unet.config
+        if config.in_channels != config.out_channels or config.addition_embed_type:
+            raise ValueError("it is an inpainting or XL model, and not a plain Stable Diffusion 1.x")
         return base
 
 

@@ -6,7 +6,7 @@ let crops = [];
 function choose(files) {
   crops = files;
   $("chosen").replaceChildren(...crops.map((file) => {
-    const picture = make("img", { alt: "" });
+    const picture = make("img", { alt: "", onerror: () => picture.removeAttribute("src") }); // browsers show no TIFF
     const reader = Object.assign(new FileReader(), { onload: () => (picture.src = reader.result) });
     reader.readAsDataURL(file);
     const remove = make("button", { type: "button", onclick: () => choose(crops.filter((crop) => crop !== file)) }, "Remove");

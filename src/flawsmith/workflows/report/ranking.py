@@ -7,9 +7,9 @@ from pydantic import BaseModel
 
 from flawsmith.inspector.settings import Training
 from flawsmith.metrics.bootstrap import Estimate, estimate
-from flawsmith.workflows.generation import Generation
 from flawsmith.workflows.report.measures import FRAME_ACCURACY, MEASURES
 from flawsmith.workflows.report.summary import Side, deciding_figure
+from flawsmith.workflows.synthesis import Generation
 from flawsmith.workflows.trials import CONTROL, Contest, Trial
 
 PASTE = "paste"

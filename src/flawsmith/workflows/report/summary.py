@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.inspector.settings import Training
 from flawsmith.metrics.scorecard import Scorecard
-from flawsmith.workflows.generation import Generation
 from flawsmith.workflows.report.measures import MEASURES
+from flawsmith.workflows.synthesis import Generation
 
 FORMAT_VERSION = 1
 FEWEST_GROUPS = 5

@@ -1,0 +1,43 @@
+"""`compare` with every method on split 0, at budgets that two cores can afford.
+
+python benchmarks/comparison.py DATA OUT magnetic-tile|neu-det [--methods NAMES]
+"""
+
+import argparse
+from pathlib import Path
+
+from sets import groups_file, split_file
+
+import flawsmith
+from flawsmith.generators.methods import BASE, METHODS, mixture_named
+from flawsmith.workflows.comparison import contenders
+
+TRAINING_STEPS, PER_CLASS = 400, 40
+FIT_STEPS = {method.name: 300 for method in METHODS if method.needs == BASE} | {"ddpm": 1000}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("name", choices=["magnetic-tile", "neu-det"])
+    parser.add_argument("--methods", default="all")
+    parser.add_argument("--workers", type=int)
+    given = parser.parse_args()
+    used = {method for name in contenders(given.methods) for method in mixture_named(name)}
+    comparison = flawsmith.compare(
+        given.data / given.name, given.out / f"comparison-{given.name}", given.methods,
+        split=split_file(given.data, given.name), groups=groups_file(given.data, given.name),
+        base="compact" if any(method.needs == BASE for method in used) else None,
+        settings={f"{m.name}.steps": FIT_STEPS[m.name] for m in used if m.name in FIT_STEPS},
+        per_class=PER_CLASS, training=flawsmith.Training(TRAINING_STEPS), workers=given.workers,
+    )  # fmt: skip
+    for row in comparison.methods:  # other work on the machine does not stretch processor time
+        row.cost = row.processor_cost
+    header, rows = comparison.table()
+    for cells in (header, ["---"] * len(header), *rows):
+        print("|", " | ".join(cells), "|")
+
+
+if __name__ == "__main__":
+    main()

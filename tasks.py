@@ -14,7 +14,7 @@ VENV = ROOT / ".venv"
 TOOLS = VENV / ("Scripts" if os.name == "nt" else "bin")
 TASKS = {
     "demo": [["flawsmith", "demo"]],
-    "test": [["pytest"]],
+    "test": [["pytest", "--numprocesses=2", "--dist=loadfile"]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
 }
 

@@ -1,5 +1,6 @@
 import json
 import math
+import os
 import sys
 
 import pytest
@@ -7,6 +8,9 @@ import pytest
 from flawsmith.app.cli import main
 from flawsmith.core.dataset import Dataset
 from flawsmith.generators.steel import FLAWS, render_steel
+
+if "PYTEST_XDIST_WORKER" in os.environ:  # or the processes would fight over the cores
+    os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(scope="session")

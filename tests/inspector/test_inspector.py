@@ -107,10 +107,11 @@ def test_a_newer_or_altered_model_is_refused(inspector, tmp_path, change, messag
         Inspector.load(tmp_path)
 
 
-def test_cut_weights_are_refused(inspector, tmp_path):
+@pytest.mark.parametrize("ending", [b"", bytes(99) + b"?"], ids=["cut", "overwritten"])
+def test_damaged_weights_are_refused(inspector, tmp_path, ending):
     inspector.save(tmp_path)
     weights = tmp_path / "inspector.safetensors"
-    weights.write_bytes(weights.read_bytes()[:-100])
+    weights.write_bytes(weights.read_bytes()[:-100] + ending)
     with pytest.raises(FlawsmithError, match="damaged"):
         Inspector.load(tmp_path)
 

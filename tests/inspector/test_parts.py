@@ -63,7 +63,7 @@ def test_masks_do_not_depend_on_which_way_round_the_frame_lies(tiny_backbone):
     network = Network(pretrained_backbone(tiny_backbone)[0], 2, 0).eval()
     image = np.random.default_rng(0).standard_normal((50, 70, 2), dtype=np.float32)
     turned = steady_maps(network, image[::-1, ::-1]).masks
-    torch.testing.assert_close(steady_maps(network, image).masks, turned.flip(1, 2))
+    torch.testing.assert_close(steady_maps(network, image).masks, turned[:, ::-1, ::-1].copy())
 
 
 @pytest.mark.parametrize("scale", [1, 0.5])

@@ -99,7 +99,9 @@ def cut_short(job):
         job()
 
 
-def test_a_run_repeats_no_fit_no_image_and_no_step(small_plant, brief, any_paint_will_do, tmp_path, monkeypatch):
+def test_a_run_repeats_no_fit_no_image_and_no_step(
+    small_plant, brief, any_paint_will_do, tmp_path, monkeypatch
+):
     def run(out):
         flawsmith.run(
             small_plant, tmp_path / out, split=small_plant / "split.csv", method="dcgan", fit_steps=2,
@@ -143,7 +145,9 @@ def test_generate_keeps_only_what_is_still_right(small_plant, tmp_path, monkeypa
         write_image(data / "0.png", read_image(data / "0.png") // 2)
     else:
         labels = json.loads((data / "annotations.json").read_bytes())
-        (data / "annotations.json").write_text(json.dumps(labels | {"annotations": labels["annotations"][1:]}))
+        (data / "annotations.json").write_text(
+            json.dumps(labels | {"annotations": labels["annotations"][1:]})
+        )
     flawsmith.generate(data, out, 4)
     assert len(requests) - 8 == {"a torn line": 1, "an emptied image": 2}.get(change, 8)
     flawsmith.generate(data, tmp_path / "whole", 4)

@@ -114,7 +114,7 @@ class Generator:
         low, high = controls.count or self.method.per_image
         wanted = int(rng.integers(low, high + 1))
         # A motif gets several tries, or the small ones that fit anywhere would crowd out the large.
-        for index in rng.integers(len(motifs), size=EXEMPLAR_TRIES).repeat(BACKGROUND_TRIES):
+        for index in rng.integers(len(motifs), size=EXEMPLAR_TRIES).repeat(BACKGROUND_TRIES).tolist():
             surface = self._choose_background(request, motifs[index], rng)
             frame = Frame(surface, self.stock.pixels(surface.sample), request.seed)
             if reason := self._add(frame, motifs[index], controls, rng):

@@ -111,12 +111,12 @@ METHODS = (
     gan("stylegan", "the same, with a mapping network and modulated convolutions"),
     gan("pix2pix", "a GAN that paints a mask at a chosen strength"),
     gan("cyclegan", "a GAN that turns good surface into a defect under a mask"),
-    diffusion("ddpm", "a small model trained from nothing on the defects alone", EXAMPLES),
+    diffusion("stableidg", "a LoRA, a rare word for each class and a mask channel"),
     diffusion("lora", "a LoRA alone, which stock diffusers can load"),
     diffusion("dreambooth", "the whole U-Net tuned and its prior preserved"),
     diffusion("textual-inversion", "new words for each class and the base left as it is"),
     diffusion("controlnet", "a LoRA and a ControlNet that reads the mask"),
-    diffusion("stableidg", "a LoRA, a rare word for each class and a mask channel"),
+    diffusion("ddpm", "a small model trained from nothing on the defects alone", EXAMPLES),
 )  # fmt: skip
 
 

@@ -17,7 +17,7 @@ from flawsmith.core.geometry import Floats
 from flawsmith.core.intensity import as_colour, to_log, used_bits, white_level
 from flawsmith.core.progress import track
 from flawsmith.core.seeds import random_stream
-from flawsmith.nets.backbone import best_device, pretrained
+from flawsmith.nets.backbone import best_device, placed, pretrained
 from flawsmith.nets.cache import cached, weights_digest
 from flawsmith.nets.training import optimise, seeded
 
@@ -35,8 +35,8 @@ class Trunk:
         whole = pretrained(name, "--frame-network", features_only=True)
         strides, settings = whole.feature_info.reduction(), whole.pretrained_cfg
         wanted = [index for index, stride in enumerate(strides) if stride <= 16][-2:]
-        self.network = pretrained(name, "--frame-network", features_only=True, out_indices=wanted).eval()
-        self.network.to(best_device(), memory_format=torch.channels_last)
+        self.network = placed(pretrained(name, "--frame-network", features_only=True, out_indices=wanted))
+        self.network.eval()
         self.side = settings["input_size"][-1] if settings.get("fixed_input_size") else SIDE
 
     def maps(self, samples: Sequence[Sample]) -> Tensor:
@@ -114,7 +114,7 @@ def frames_right(
         ]
     )
     with seeded("frames", seed):
-        head = Head(maps[:100].float(), len(classes)).to(best_device(), memory_format=torch.channels_last)
+        head = placed(Head(maps[:100].float(), len(classes)))
     good_score = 0.0 if any(sample.good for sample in real) else -np.inf
 
     def loss_at(step: int) -> Tensor:
@@ -131,8 +131,9 @@ def frames_right(
     known, best = trunk.maps(validation) if validation else None, (0, head.state_dict())
     training = optimise([{"params": head.parameters(), "lr": RATE}], loss_at, steps)
     for step, _ in enumerate(track(training, "Classifying frames", steps), 1):
-        due = known is not None and (steps - step) % LOOK_EVERY == 0
-        if due and (count := sum(right(validation, known))) >= best[0]:
+        if known is None or (steps - step) % LOOK_EVERY:
+            continue
+        if (count := sum(right(validation, known))) >= best[0]:
             best = count, copy.deepcopy(head.state_dict())
     head.load_state_dict(best[1])
     parts = (test[start : start + 256] for start in range(0, len(test), 256))

@@ -85,7 +85,7 @@ class Trainer:
         crops = [real.fork() for _ in arms]
         used = [source.add_synthetic(self.usable(arm)) for source, arm in zip(crops, arms, strict=True)]
         checkpoints = [
-            keep and Checkpoint(keep / f".checkpoint-{number}", buffers=list(network.buffers()))
+            Checkpoint(keep / f".checkpoint-{number}", buffers=list(network.buffers())) if keep else None
             for number, network in enumerate(networks)
         ]
         loops = list(map(self._steps, networks, crops, checkpoints))

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from flawsmith.core.geometry import Floats
 from flawsmith.core.intensity import as_colour
-from flawsmith.nets.backbone import best_device, pretrained
+from flawsmith.nets.backbone import best_device, placed, pretrained
 from flawsmith.nets.cache import cached, weights_digest
 
 EXTRACTORS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -36,8 +36,7 @@ class Embedder:
     def __init__(self, extractor: str) -> None:
         """`inception`, `dinov2`, or any timm name or folder."""
         self.name, options = EXTRACTORS.get(extractor, (extractor, {}))
-        self.network = pretrained(self.name, "--extractor", **options).eval()
-        self.network.to(best_device(), memory_format=torch.channels_last)
+        self.network = placed(pretrained(self.name, "--extractor", **options).eval())
         self.side = options.get("img_size", self.network.pretrained_cfg["input_size"][-1])
 
     def embed(self, images: Iterable[Floats]) -> Floats:

@@ -127,7 +127,7 @@ class Team(Generic[Item, Result]):
             try:
                 with self._hiring:
                     if self._closed.is_set():
-                        return None
+                        return
                     if number in self._workers:
                         console.print("A worker was lost; its work goes to another")
                         self._workers.pop(number).end()

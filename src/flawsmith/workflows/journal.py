@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from flawsmith.core.dataset import Defect, Provenance, Sample
+from flawsmith.generators.generator import Outcome
 
 HOPELESS_AFTER, HOPELESS_AT_FIRST = 20, 5
 """A class is given up when this many requests in a row have failed."""
@@ -24,9 +25,10 @@ class Label(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
 
     @classmethod
     def of(cls, defect: Defect) -> Self:
-        mask = defect.mask
-        packed = None if mask is None else (*mask.shape, zlib.compress(np.packbits(mask).tobytes(), 1))
-        return cls(name=defect.label, box=defect.box, mask=packed)
+        if defect.mask is None:
+            return cls(name=defect.label, box=defect.box, mask=None)
+        (rows, columns), packed = defect.mask.shape, zlib.compress(np.packbits(defect.mask).tobytes(), 1)
+        return cls(name=defect.label, box=defect.box, mask=(rows, columns, packed))
 
     def defect(self) -> Defect:
         if self.mask is None:
@@ -59,6 +61,10 @@ class Entry(BaseModel):
 
     rejected: dict[str, int]
     image: Image | None
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> Self:
+        return cls(rejected=outcome.rejected, image=Image.of(outcome.sample) if outcome.sample else None)
 
 
 @dataclass

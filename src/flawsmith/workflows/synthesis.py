@@ -22,7 +22,7 @@ from flawsmith.generators.mixture import Mixture, mixed
 from flawsmith.generators.request import Controls, Request
 from flawsmith.line.crew import cores
 from flawsmith.workflows.distribution import Team
-from flawsmith.workflows.journal import Entry, Image, Journal
+from flawsmith.workflows.journal import Entry, Journal
 from flawsmith.workflows.workers import SHARED_STORAGE, Work
 
 BATCH_PIXELS, LARGEST_BATCH = 1_000_000, 16
@@ -178,7 +178,7 @@ def worker_for(
 def attempts(generator: Generator | Mixture, controls: Controls, seed: int, batch: Batch) -> list[Attempt]:
     seeds = (derive_seed(seed, batch.label, number) for number in batch.requests)
     outcomes = (generator.make(Request(batch.label, own, controls=controls)) for own in seeds)
-    return [(Entry(rejected=o.rejected, image=o.sample and Image.of(o.sample)), o.sample) for o in outcomes]
+    return [(Entry.of(outcome), outcome.sample) for outcome in outcomes]
 
 
 def painted(

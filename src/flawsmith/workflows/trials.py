@@ -102,8 +102,8 @@ class Contest:
             trial.quality = {figure: values[0] for figure, values in scored.figures.items()}
         key = source, self.training, self.unseen
         inspected = self._stage(name, "model", key, lambda folder: self._inspect(synthetic, folder))
-        key = source, self.training.steps, self.frame_network
-        classified = self._stage(name, "frames", key, lambda _: self._classify(synthetic))
+        frames_key = source, self.training.steps, self.frame_network
+        classified = self._stage(name, "frames", frames_key, lambda _: self._classify(synthetic))
         trial.model, trial.figures = inspected.folder, inspected.figures | classified.figures
         return trial
 
@@ -132,28 +132,18 @@ class Contest:
 
         def generate(folder: Path) -> Stage:
             mixture = mixed({generator(method): weight for method, weight in weights.items()})
-            count, controls = (
-                self.per_class or images_per_class(len(mixture.classes)),
-                Controls(mix_classes=True),
-            )
+            count = self.per_class or images_per_class(len(mixture.classes))
+            order = mixture.classes, count, Controls(mix_classes=True), self.seed
             # Timed apart, so that loading does not count towards the time for an image.
-            return timed(
-                lambda: Stage(
-                    generation=write_synthetic(mixture, folder, mixture.classes, count, controls, self.seed)[
-                        1
-                    ]
-                )
-            )
+            return timed(lambda: Stage(generation=write_synthetic(mixture, folder, *order)[1]))
 
         key = self.per_class, [fittings[method].chosen for method in weights], [fit.folder for fit in fits]
         return self._stage(name, "synthetic", key, generate)
 
     def _fit(self, method: Method, fitting: Fitting) -> Stage:
         def fit(folder: Path) -> None:
-            generator, barred = (
-                Generator(self.trainer.dataset, method.name),
-                {s.digest for s in self.sides.test},
-            )
+            generator = Generator(self.trainer.dataset, method.name)
+            barred = {sample.digest for sample in self.sides.test}
             save_fitted(generator, folder, fitting, self.seed, workshop(folder), [], barred)
 
         return self._stage(method.name, "generator", fitting.chosen, fit)

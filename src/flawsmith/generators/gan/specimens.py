@@ -60,7 +60,7 @@ def specimens(exemplar: Exemplar, count: int, side: int, rng: np.random.Generato
             bend = cv2.resize(rng.normal(0, 0.06, (3, 3, 2)), (side, side), interpolation=cv2.INTER_CUBIC)
             origins = centre + (grid * flips * rng.uniform(0.95, 1.15, 2) + bend) @ axes.T
         border = cv2.BORDER_REFLECT if textured else cv2.BORDER_CONSTANT
-        tile = cv2.remap(maps, origins.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=border)
+        tile: Floats = cv2.remap(maps, origins.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=border)
         tile[..., :-1] *= rng.uniform(0.85, 1.15)
         tiles.append(tile)
     return tiles
@@ -88,7 +88,7 @@ def invented(exemplar: Exemplar, tiles: Floats, rng: np.random.Generator) -> Exe
         if areas.sum() < 4:
             return None
         contrast = np.ascontiguousarray(maps[..., 0] if maps.shape[2] == 2 else maps[..., :-1])
-        depth = signed_depth(np.append(False, areas >= 0.1 * areas.max())[regions])
+        depth = signed_depth(np.append(False, areas >= 0.1 * areas.max()).take(regions))
     tone = blur(contrast)
     # With these two equal, the background lends whatever grain the tile was too coarse to hold.
     grain = spread(contrast - tone, depth > 0)

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import safetensors.torch
-import torch
 
 from flawsmith.core.images import write_file
 from flawsmith.core.manifests import reporting_damage
@@ -14,7 +13,7 @@ from flawsmith.generators.gan.recipes import GanRecipe, gan_recipe
 from flawsmith.generators.gan.training import channels_of, train_gan
 from flawsmith.generators.generator import Generator
 from flawsmith.generators.stored import WEIGHTS
-from flawsmith.nets.backbone import best_device
+from flawsmith.nets.backbone import placed
 from flawsmith.nets.training import seeded
 
 
@@ -35,7 +34,7 @@ def open_gan(folder: Path, recipe: GanRecipe, generator: Generator) -> NoisePain
             generator.name, recipe, channels_of(generator.stock), len(generator.classes)
         )
         network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
-    network.requires_grad_(False).to(best_device(), memory_format=torch.channels_last)
+    placed(network).requires_grad_(False)
     if isinstance(network, FromNoise):
         return NoisePainter(network, generator.classes)
     return TranslatingPainter(network, generator.classes, recipe.optics)

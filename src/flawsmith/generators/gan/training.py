@@ -21,7 +21,7 @@ from flawsmith.generators.stock import Stock
 from flawsmith.generators.tiles import GAIN
 from flawsmith.generators.views import Subject, anywhere, defect_subjects, draw_views, surface_subjects
 from flawsmith.generators.watching import row, watch
-from flawsmith.nets.backbone import best_device
+from flawsmith.nets.backbone import best_device, placed
 from flawsmith.nets.checkpoint import Checkpoint
 from flawsmith.nets.training import optimise, seeded
 
@@ -45,7 +45,7 @@ def train_gan(method: str, stock: Stock, recipe: GanRecipe, seed: int, workshop:
     with seeded("gan", seed):
         game = blank_game(method, recipe, channels, classes)
     tiles = normalised(game, lessons(method, stock, recipe, channels, seed), method in NOISE_DRIVEN)
-    game.to(device, memory_format=torch.channels_last)
+    placed(game)
 
     def batch(count: int, *key: int | str) -> tuple[Tiles, Draw]:
         rng = random_stream("gan", seed, *key)

@@ -182,7 +182,7 @@ def whereabouts(design: Design, controls: Controls, rng: np.random.Generator) ->
     if zone == "edge":
         gaps[rng.integers(4)] = drawn(style.gap, rng)
     elif zone == "corner":
-        gaps[2 * rng.integers(2, size=2) + [0, 1]] = drawn(style.gap, rng)
+        gaps[np.add(2 * rng.integers(2, size=2), [0, 1])] = drawn(style.gap, rng)
     elif isinstance(zone, str):
         gaps[[side in zone for side in SIDES]] = drawn(style.gap, rng)
     return gaps, None

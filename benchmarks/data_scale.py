@@ -1,17 +1,15 @@
-"""Time and memory of `check` on 10,000 and 100,000 small images: data_scale.py OUT [COUNT ...]
+"""Time and memory of `check` and `generate` on 10,000 and 100,000 images: data_scale.py OUT [COUNT ...]
 
 The set is YOLO with 64×64 images. One image in a hundred is a darker, shifted, mirrored JPEG of another.
 """
 
 import json
-import os
-import subprocess
 import sys
-import time
 from pathlib import Path
 
 import cv2
 import numpy as np
+from cost import cost_of
 
 SIDE, COPY_EVERY = 64, 100
 
@@ -40,18 +38,13 @@ def write_set(folder: Path, count: int) -> set[tuple[str, ...]]:
 
 def main(out: Path, counts: list[int]) -> None:
     for count in counts:
-        pairs, started = write_set(out / str(count), count), time.perf_counter()
-        command = [sys.executable, "-m", "flawsmith", "check", str(out / str(count)), "--json"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-            printed = process.stdout.read()
-            usage = os.wait4(process.pid, 0)[2]
-        seconds, audit = time.perf_counter() - started, json.loads(printed)
-        found = set(map(tuple, audit["near_duplicates"]))
-        print(
-            f"{audit['images']:,} images: {seconds:.0f} s ({usage.ru_utime + usage.ru_stime:.0f} s of CPU), "
-            f"{usage.ru_maxrss / 1024:.0f} MB; {len(found & pairs)} of {len(pairs)} copies found, "
-            f"{len(found - pairs)} false"
-        )
+        data = out / str(count)
+        pairs, cost = write_set(data, count), cost_of("check", data, "--json")
+        found = set(map(tuple, json.loads(cost.printed)["near_duplicates"]))
+        copies = f"{len(found & pairs)} of {len(pairs)} copies found, {len(found - pairs)} false"
+        print(f"check, {count:,} images: {cost}; {copies}", flush=True)
+        cost = cost_of("generate", data, "-o", out / f"{count}-generated", "-n", count)
+        print(f"generate, {count:,} images from those: {cost}", flush=True)
 
 
 if __name__ == "__main__":

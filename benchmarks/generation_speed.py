@@ -1,4 +1,4 @@
-"""`transplant` against anomalib's Perlin generator: 256×256 images with masks, in memory, in one run.
+"""Each quick method against anomalib's Perlin generator: 256×256 images with masks, in memory, in one run.
 
 pip install anomalib==2.9.0
 python benchmarks/generation_speed.py DATA
@@ -12,17 +12,21 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
 import torch
 from anomalib.data.utils.generators import PerlinAnomalyGenerator
 
-from flawsmith import Controls, Dataset, Defect, Generator, Request, Sample, load_dataset
+from flawsmith import Dataset, Defect, Generator, Request, Sample, fit, load_dataset, load_generator
 from flawsmith.core.intensity import as_colour
+from flawsmith.generators.methods import METHODS, Method
 
 SIDE = 256
-IMAGES, ROUNDS = 300, 5
+IMAGES, ROUNDS = 100, 5
+GAN_STEPS = 300
+"""Less training makes no image cheaper, and more of them are rejected."""
 
 
 def resized(sample: Sample) -> Sample:
@@ -44,13 +48,24 @@ def training_images(data: Path, name: str) -> Dataset:
     return dataset.with_samples(resized(sample) for sample in dataset if sample.name in names)
 
 
-def transplant(dataset: Dataset, controls: Controls) -> Callable[[], None]:
-    generator, seeds = Generator(dataset), count()
+def generator_of(dataset: Dataset, method: Method) -> Generator:
+    if not method.learner:
+        return Generator(dataset, method.name)
+    with TemporaryDirectory() as folder:
+        fit(dataset, folder, method=method.name, steps=GAN_STEPS)
+        generator = load_generator(folder)
+        for surface in generator.stock.backgrounds:  # into memory, before their files go
+            generator.stock.pixels(surface.sample)
+        return generator
+
+
+def ours(generator: Generator) -> Callable[[], None]:
+    seeds = count()
 
     def make() -> None:
         for seed in seeds:  # rejected tries count against the time
             label = generator.classes[seed % len(generator.classes)]
-            if sample := generator.make(Request(label, seed, controls=controls)).sample:
+            if sample := generator.make(Request(label, seed)).sample:
                 for defect in sample.defects:
                     defect.frame_mask(SIDE, SIDE)
                 return
@@ -79,16 +94,13 @@ def main() -> None:
     data = parser.parse_args().data
     for name in ("magnetic-tile", "ball-screws"):
         dataset = training_images(data, name)
-        makers = {
-            "anomalib Perlin": perlin(dataset),
-            "transplant, default (1 to 3 defects)": transplant(dataset, Controls()),
-            "transplant, 1 defect": transplant(dataset, Controls(per_image=(1, 1))),
-        }
+        quick = (method for method in METHODS if method.learner != "diffusion")
+        makers = {"anomalib": perlin(dataset)} | {m.name: ours(generator_of(dataset, m)) for m in quick}
         # The rounds take turns, so that a busy moment slows all alike.
         rounds = [[images_per_second(make) for make in makers.values()] for _ in range(ROUNDS)]
         rates = [statistics.median(column) for column in zip(*rounds, strict=True)]
         for title, rate in zip(makers, rates, strict=True):
-            print(f"{name:15}{title:40}{rate:6.0f} images/s {rate / rates[0]:5.1f}×")
+            print(f"{name:15}{title:16}{rate:6.0f} images/s {rate / rates[0]:5.1f}×")
 
 
 if __name__ == "__main__":

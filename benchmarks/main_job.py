@@ -2,18 +2,15 @@
 
     python benchmarks/main_job.py DATA OUT [--sets NAME ...] [--seeds 0 1 2]
 
-Runs that are already finished in OUT are not repeated. Needs Linux or macOS, for the memory figure.
+Runs that are already finished in OUT are not repeated. Needs Linux, for the memory figure.
 """
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
-import sys
-import time
 from pathlib import Path
 
+from cost import cost_of
 from sets import groups_file, split_file
 
 SETS = {
@@ -24,13 +21,8 @@ SETS = {
 
 
 def measured(*arguments: object) -> dict[str, float]:
-    started = time.monotonic()
-    process = subprocess.Popen([sys.executable, "-m", "flawsmith", *map(str, arguments)], stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("The run failed.")
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return {"minutes": (time.monotonic() - started) / 60, "gigabytes": peak_bytes / 1e9}
+    cost = cost_of(*arguments)
+    return {"minutes": cost.seconds / 60, "gigabytes": cost.peak_bytes / 1e9}
 
 
 def result_of(out: Path, *arguments: object) -> dict:

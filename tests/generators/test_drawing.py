@@ -74,7 +74,7 @@ def test_the_shared_controls_hold(method):
     assert np.array_equal(coverage(sample.own_defects, 320, 240), mask)
 
 
-@pytest.mark.parametrize("kind", SURFACE_KINDS)
+@pytest.mark.parametrize("kind", [*SURFACE_KINDS, "stain"])
 def test_each_kind_is_plain_to_see(kind):
     samples = drawn({"shape": kind})
     assert min(np.abs(under(s, d) - GREY).max() for s in samples for d in s.own_defects) >= 6

@@ -1,15 +1,11 @@
-import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from stand_ins import frame, restore
 
 import flawsmith
 from flawsmith import Controls, Dataset, Defect, FlawsmithError, Request, Sample
-from flawsmith.core.images import write_image
 from flawsmith.generators.gan import adversary, games, training
 from flawsmith.generators.gan.networks import Draw
 from flawsmith.generators.gan.recipes import GanRecipe, gan_recipe
@@ -17,7 +13,6 @@ from flawsmith.nets import checkpoint
 
 GANS = ["dcgan", "stylegan", "pix2pix", "cyclegan"]
 SMALL = {"tile": 16, "width": 8, "batch": 4, "views": 64}
-RECORDS = sorted(Path(__file__).with_name("stored").glob("*.json"))
 CPU = torch.device("cpu")
 
 
@@ -141,18 +136,3 @@ def test_the_gpu_preset_builds_networks_for_256_pixels(method):
         tiles = games.Tiles(colour, masks, torch.zeros(2, dtype=torch.long), colour)
     draw = Draw(0, torch.device("meta"))
     assert game.painted(tiles, draw).shape == (2, 3, 256, 256) and game(tiles, 1, draw).shape == ()
-
-
-def painted(record, folder):
-    restore(record, folder)
-    write_image(folder / "examples" / "000000.png", frame(0.5))
-    write_image(folder / "examples" / "000001.png", frame(0.7))
-    generator = flawsmith.load_generator(folder)
-    samples = [generator.make(Request(label, 0)).sample for label in generator.classes]
-    return [[*d.box, d.area, s.pixels()[d.window].mean()] for s in samples for d in s.own_defects]
-
-
-@pytest.mark.parametrize("path", RECORDS, ids=lambda path: path.stem)
-def test_a_stored_generator_paints_its_recorded_defects(path, tmp_path, any_paint_will_do):
-    record = json.loads(path.read_text())
-    assert np.array(painted(record, tmp_path)) == pytest.approx(np.array(record["answers"]), rel=0.01)

@@ -67,7 +67,8 @@ class Method:
 EXAMPLES = "a few defects of each class, labelled with boxes or masks"
 BASE = f"{EXAMPLES}; a base: Stable Diffusion 1.x, or one from pretrain"
 GOOD = "good images; examples or descriptions if you have them"
-SURFACE_KINDS = tuple(kind for kind in get_args(Kind) if kind != "void")
+SURFACE_KINDS = tuple(kind for kind in get_args(Kind) if kind not in ("void", "stain"))
+"""Good parts often have stains, so those are drawn only when they are asked for."""
 
 
 def drawing(name: str, summary: str, draw: Drawer, paint: Painter = paint_sketch, **more: Any) -> Method:

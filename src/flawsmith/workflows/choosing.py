@@ -24,7 +24,7 @@ from flawsmith.workflows.steps import judge, resampled
 AUTO = "auto"
 CANDIDATES = ("transplant", "transplant+parametric", "transplant+paste", "transplant+perlin+render")
 """The first is kept unless another is clearly better. Training a generator would take the whole budget."""
-WITHOUT_EXAMPLES = "parametric:2+perlin+render"
+WITHOUT_EXAMPLES = "parametric"
 FOLDS, SIDE_BY_SIDE = 3, 2
 TRIAL_SHARE, TRIAL_IMAGES = 1 / 6, 30
 """Of the training steps; and images of each class."""

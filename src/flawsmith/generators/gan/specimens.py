@@ -88,7 +88,7 @@ def invented(exemplar: Exemplar, tiles: Floats, rng: np.random.Generator) -> Exe
         if areas.sum() < 4:
             return None
         contrast = np.ascontiguousarray(maps[..., 0] if maps.shape[2] == 2 else maps[..., :-1])
-        depth = signed_depth(np.append(False, areas >= 0.1 * areas.max()).take(regions))
+        depth = signed_depth(np.isin(regions, 1 + np.flatnonzero(areas >= 0.1 * areas.max())))
     tone = blur(contrast)
     # With these two equal, the background lends whatever grain the tile was too coarse to hold.
     grain = spread(contrast - tone, depth > 0)

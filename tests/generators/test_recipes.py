@@ -57,6 +57,7 @@ def test_what_is_not_understood_is_named(phrase, message):
             "titled.csv",
             ("Our defects,,,,\n\n" + CSV.replace("class,shape", "Class, Shape ") + ",,,,\n").encode(),
         ),
+        ("remarks.csv", "".join(f"Remarks,{line}\n" for line in CSV.splitlines()).encode()),
         ("clean.yaml", YAML.encode()),
         ("windows.YML", YAML.replace("20:60", "[20, 60]").replace("shape", "Shape").encode("utf-8-sig")),
     ],

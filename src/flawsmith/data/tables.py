@@ -55,9 +55,9 @@ def _is_data(image: str, samples: list[Sample], has_value: bool) -> bool:
     return has_value and any("#" in sample.name or not image.startswith("#") for sample in samples)
 
 
-def rows_of(path: Path, key: str, column: str) -> Iterator[tuple[int, list[str], list[str]]]:
+def rows_of(path: Path, *columns: str) -> Iterator[tuple[int, list[str], list[str]]]:
     """Line number, header and cells. The separator is the one with which a header row appears."""
-    text, titles = read_text(path), {title_of(name): name for name in (key, column)}
+    text, titles = read_text(path), {title_of(name): name for name in columns}
     for delimiter in ",;\t|":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         header: list[str] = []
@@ -72,8 +72,8 @@ def rows_of(path: Path, key: str, column: str) -> Iterator[tuple[int, list[str],
             raise FlawsmithError(f"line {reader.line_num}: {error}", file=path) from None
         if header:
             return
-    fix = f"Start it with the line `{key},{column}`"
-    raise FlawsmithError(f"no header row names the columns `{key}` and `{column}`", file=path, fix=fix)
+    fix = f"Start it with the line `{','.join(columns)}`"
+    raise FlawsmithError(f"no header row names `{'` and `'.join(columns)}`", file=path, fix=fix)
 
 
 def title_of(cell: str) -> str:

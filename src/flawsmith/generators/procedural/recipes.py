@@ -12,6 +12,8 @@ from flawsmith.generators.procedural.phrases import read_phrase
 from flawsmith.generators.procedural.style import Style
 
 MOST_BYTES = 1_000_000
+REMARKS = ("comment", "comments", "note", "notes", "remark", "remarks")
+"""Any other unknown column may be a misspelt setting."""
 Row = tuple[int, dict[str, str]]
 
 
@@ -44,7 +46,7 @@ def read_recipe(path: Path) -> Iterator[tuple[str, Style]]:
 def class_of(row: Mapping[str, str], folder: Path) -> tuple[str, Style]:
     """The columns overrule the description."""
     given: dict[str, object] = {
-        key: value for key, value in row.items() if key not in ("class", "description")
+        key: value for key, value in row.items() if key not in ("class", "description", *REMARKS)
     }
     if "class" not in row:
         raise FlawsmithError("the class has no name", fix="Fill in its class")
@@ -59,7 +61,7 @@ def class_of(row: Mapping[str, str], folder: Path) -> tuple[str, Style]:
 
 
 def cells(path: Path) -> Iterator[Row]:
-    for line, header, row in rows_of(path, "class", "class"):
+    for line, header, row in rows_of(path, "class"):
         if row[0].startswith("#"):
             continue
         if header[-1] == "description":  # the commas of a phrase that was typed without quotes

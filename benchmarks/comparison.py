@@ -12,7 +12,7 @@ import flawsmith
 from flawsmith.generators.methods import BASE, METHODS, mixture_named
 from flawsmith.workflows.comparison import contenders
 
-TRAINING_STEPS, PER_CLASS = 400, 40
+TRAINING_STEPS, PER_CLASS = {"magnetic-tile": 400, "neu-det": 300}, 40
 FIT_STEPS = {method.name: 300 for method in METHODS if method.needs == BASE} | {"ddpm": 1000}
 
 
@@ -20,7 +20,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("name", choices=["magnetic-tile", "neu-det"])
+    parser.add_argument("name", choices=TRAINING_STEPS)
     parser.add_argument("--methods", default="all")
     parser.add_argument("--workers", type=int)
     given = parser.parse_args()
@@ -30,7 +30,8 @@ def main() -> None:
         split=split_file(given.data, given.name), groups=groups_file(given.data, given.name),
         base="compact" if any(method.needs == BASE for method in used) else None,
         settings={f"{m.name}.steps": FIT_STEPS[m.name] for m in used if m.name in FIT_STEPS},
-        per_class=PER_CLASS, training=flawsmith.Training(TRAINING_STEPS), workers=given.workers,
+        per_class=PER_CLASS, training=flawsmith.Training(TRAINING_STEPS[given.name]),
+        workers=given.workers,
     )  # fmt: skip
     for row in comparison.methods:  # other work on the machine does not stretch processor time
         row.cost = row.processor_cost

@@ -104,10 +104,9 @@ def class_folders(files, *names):
 
 
 @pytest.mark.parametrize("name", ["dent", "label", "mask", "gt", "torn_label"])
-@pytest.mark.parametrize("declared", [False, True])
-def test_class_folders_of_any_name(files, found, name, declared):
+def test_class_folders_of_any_name(files, found, name):
     class_folders(files, f"train/{name}", "train/OK", "val/not_ok")
-    dataset = load_dataset(files.root, unlabelled_is_good=declared)
+    dataset = load_dataset(files.root)
     assert (dataset.format, set(dataset.classes), dataset.problems) == ("class folders", {name, "not_ok"}, ())
     assert [found(dataset)[f"train/{folder}/0.png"] for folder in (name, "OK")] == [[(name, WHOLE)], []]
     assert set(open_classes(files.root).classes) == {name, "not_ok", "OK"}
@@ -119,28 +118,19 @@ def test_dark_photographs_in_a_class_named_label_are_not_masks(files):
     assert load_dataset(files.root).classes == ("dent", "label")
 
 
-def test_a_label_file_above_class_folders_is_stray_unless_its_folder_is_for_labels(files):
-    class_folders(files, "dent", "pit")
-    files.image("dent/odd.png")
-    stray = files.text("odd.txt", ROW)
-    assert load_dataset(files.root).classes == ("dent", "pit")
-    stray.rename(files.path("labels/odd.txt"))
-    assert load_dataset(files.root).classes == ("0",)
+@pytest.mark.parametrize("declared", [False, True])
+def test_even_one_label_file_outranks_class_folders_and_is_named(files, found, declared):
+    class_folders(files, "front", "back")
+    files.text("front/0.xml", VOC)
+    dataset = load_dataset(files.root, unlabelled_is_good=declared)
+    assert found(dataset)["front/0.png"] == [("dent", BOX)]
+    assert "The only labels are in front/0.xml" in dataset.problems[0]
 
 
-@pytest.mark.parametrize(
-    "strays",
-    [{"dent/0.txt": ROW}, {"dent/0.txt": ""}, {"dent/0.xml": VOC, "pit/1.json": '{"shapes": []}'}],
-)
-def test_a_stray_label_file_leaves_class_folders_as_they_are(files, found, strays):
-    class_folders(files, "dent", "pit")
-    first, *_ = (files.text(name, text) for name, text in strays.items())
-    for dataset in (load_dataset(files.root), open_classes(files.root)):
-        assert [s.defects[0].label for s in dataset] == ["dent"] * 3 + ["pit"] * 3
-        assert all(name in dataset.problems[0] for name in strays)
-    assert found(load_dataset(first))["0.png"] == (
-        [("0" if first.suffix == ".txt" else "dent", BOX)] if first.read_text() else []
-    )
+def test_all_that_is_declared_good_is_good(files):
+    class_folders(files, "light_normal", "light_dim")
+    dataset = load_dataset(files.root, unlabelled_is_good=True)
+    assert all(sample.good for sample in dataset) and "light_dim" in dataset.problems[0]
 
 
 @pytest.mark.parametrize(
@@ -212,10 +202,7 @@ def test_many_folders_with_the_same_file_names(files, found):
     [
         {"ok_front": None, "def_front": "def_front"},
         {"PASS": None, "FAIL": "FAIL"},
-        {"OK": None, "NG/crack": "crack", "NG/dent": "dent"},
         {"OK/day1": None, "NG/day1": "NG", "NG/day2": "NG"},
-        {"bolt/good": None, "bolt/crack": "crack", "nut/good": None, "nut/dent/deep": "dent"},
-        {"day1/train/good": None, "day2/train/crack": "crack"},
         {"crack/left": "crack", "crack/right": "crack", "weld_pass/left": "weld_pass"},
     ],
 )
@@ -227,12 +214,23 @@ def test_the_folder_that_names_the_class_among_several(files, found, folders):
     }
 
 
+@pytest.mark.parametrize(
+    "folders", [("OK", "NG/crack", "NG/dent"), ("crack/normal", "crack/severe", "dent/normal")]
+)
+def test_the_first_folder_is_the_class_and_deeper_ones_that_may_be_are_named(files, folders):
+    class_folders(files, *folders)
+    taught = open_classes(files.root)
+    assert set(taught.classes) == {folder.split("/")[0] for folder in folders}
+    for dataset in (taught, load_dataset(files.root)):
+        assert f"The folders in '{folders[1].split('/')[0]}'" in dataset.problems[0]
+
+
 def test_a_folder_that_may_wrap_the_classes_is_named(files):
     class_folders(files, "export/train/crack", "export/train/dent")
     plain, taught = load_dataset(files.root), open_classes(files.root)
     assert (plain.classes, taught.classes) == ((), ("export",))
     for dataset in (plain, taught):
-        assert "All images lie in 'export', whose folders (crack, dent)" in dataset.problems[-1]
+        assert "The folders in 'export' (crack, dent)" in dataset.problems[-1]
     assert load_dataset(files.root / "export").classes == ("crack", "dent")
 
 

@@ -109,6 +109,16 @@ def test_roll_marks_repeat_at_their_pitch_across_the_frame():
         assert all(np.array_equal(mark.mask, marks[0].mask) for mark in marks)
 
 
+def test_a_number_of_marks_at_a_pitch_is_one_row():
+    for sample in drawn("three horizontal roll marks 60 px apart"):
+        assert np.diff([mark.box[1] for mark in sample.own_defects]).tolist() == [60, 60]
+
+
+@pytest.mark.parametrize("phrase", ["a round hole 40 px wide", "a pit 40 px wide"])
+def test_a_stated_width_outranks_the_usual_length(phrase):
+    assert all(30 <= np.sqrt(d.area / (np.pi / 4)) <= 44 for d in defects(drawn(phrase)))
+
+
 def test_a_style_is_fitted_to_the_examples(steel):
     generator = Generator(steel, "parametric")
     for label in steel.classes:

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 import safetensors.torch
 import timm
@@ -7,7 +8,7 @@ import torch
 
 import flawsmith
 from flawsmith import Dataset, FlawsmithError, Generator, Request
-from flawsmith.core.images import read_image
+from flawsmith.core.images import read_image, write_image
 from flawsmith.generators.procedural.recipes import described_classes
 from flawsmith.generators.steel import render_steel
 from flawsmith.inspector.frame_classes import Trunk, frames_right
@@ -51,6 +52,18 @@ def test_methods_are_ranked_against_both_controls_and_finished_work_is_reused(co
     assert {row.method: row for row in second.methods}.items() > rows.items()
     assert len(read_image(tmp_path / "sheet.png")) == height * 4 / 3
     assert len(json.loads((tmp_path / "comparison.json").read_text())["methods"]) == 4
+
+
+def test_a_map_that_is_redrawn_is_tried_again(compare, small_plant, tmp_path):
+    def synthetic(width):
+        write_image(tmp_path / "map.png", np.pad(np.full((20, width), 255, np.uint8), 4))
+        comparison = compare(
+            tmp_path / "out", "stencil", small_plant, settings={"file": tmp_path / "map.png"}
+        )
+        (folder,) = (row.synthetic for row in comparison.methods if row.method == "stencil")
+        return (tmp_path / "out" / folder / "annotations.json").read_bytes()
+
+    assert synthetic(20) != synthetic(8)
 
 
 def test_a_failing_method_ends_no_other(compare, tmp_path):

@@ -29,6 +29,20 @@ def test_a_described_class_is_learned_beside_the_photographed_ones(plant, brief,
     assert "ding" in flawsmith.Inspector.load(tmp_path / "model").classes
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"describe": "Pit=pits"}, "the data has pit"),
+        ({"describe": "scratches=scratches"}, "the data has scratch"),
+        ({"settings": {"light": "dome"}}, "no use for `light`"),
+        ({"settings": {"file": "pore.stl"}}, "no use for `file`"),
+    ],
+)
+def test_what_would_be_misread_or_ignored_is_refused(steel, tmp_path, options, message):
+    with pytest.raises(FlawsmithError, match=message):
+        flawsmith.generate(steel, tmp_path, 1, method="transplant+parametric", **options)
+
+
 def test_auto_with_no_real_defect_draws_its_own_and_is_judged_by_frames(plant, brief, tmp_path):
     whole = flawsmith.load_dataset(plant)
     good = whole.with_samples(s for s in whole if s.good and s.name.startswith("train"))
@@ -52,6 +66,7 @@ def test_auto_chooses_without_the_test_images(write_plant, brief, tmp_path, monk
     )
     assert judged and all(sample.name.startswith("train") for sample in judged)
     assert report.generation.method == report.choice.method
+    assert "transplant+paste 0." in (tmp_path / "out/report.html").read_text()
 
 
 def test_auto_keeps_the_default_when_time_runs_out(plant, brief, tmp_path):

@@ -12,7 +12,7 @@ from rich.table import Table
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-    from flawsmith.classifier.model import Classification
+    from flawsmith.classifier.answers import Classification
     from flawsmith.metrics.bootstrap import Estimate
     from flawsmith.workflows.examination import ClassifierEvaluation
     from flawsmith.workflows.fitting import Fitted
@@ -43,11 +43,15 @@ def say(text: str, style: str | None = None) -> None:
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:
     table = Table(*header, box=box.SIMPLE_HEAD)
-    for column in table.columns:
-        column.overflow = "fold"
     for row in rows:
         table.add_row(*row)
-    console.print(table)
+    # A figure that is cut in two would be misread, so the table is as wide as its longest words need.
+    words = (
+        [len(word) for cell in column for word in cell.split()] for column in zip(header, *rows, strict=True)
+    )
+    for column, lengths in zip(table.columns, words, strict=True):
+        column.min_width = max(lengths, default=0)
+    console.print(table, crop=False)
 
 
 def print_generation(generation: "Generation", labels: Path) -> None:

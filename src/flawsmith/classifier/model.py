@@ -14,9 +14,7 @@ import safetensors.torch
 from pydantic import BaseModel, Field
 from scipy.special import softmax
 
-from flawsmith.classifier.answers import UNKNOWN as UNKNOWN
-from flawsmith.classifier.answers import Answer, Image, Legend, opened
-from flawsmith.classifier.answers import Classification as Classification
+from flawsmith.classifier.answers import Answer, Classification, Image, Legend, opened
 from flawsmith.classifier.calibration import Calibration, familiarity
 from flawsmith.classifier.encoder import Blueprint, Encoder
 from flawsmith.classifier.material import Judge, Material

@@ -180,6 +180,13 @@ def encode_png(pixels: Pixels, note: str | None = None) -> bytes:
     return png
 
 
+def stamp(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_size, status.st_mtime_ns
+    return None
+
+
 def write_file(path: Path, content: bytes) -> None:
     with writing(path) as file:
         file.write(content)

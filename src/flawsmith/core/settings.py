@@ -1,5 +1,6 @@
 """Named settings that a user may change one by one."""
 
+import re
 from collections.abc import Mapping
 from typing import Self
 
@@ -18,4 +19,5 @@ class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             if first["type"] == "extra_forbidden":
                 fix = f"Choose from {', '.join(type(self).model_fields)}"
                 raise FlawsmithError(f"there is no setting named {name}", fix=fix) from None
-            raise FlawsmithError(f"the setting {name} is {first['input']}", fix=first["msg"]) from None
+            fix = re.sub("^Value error, (.)", lambda start: start[1].upper(), first["msg"])
+            raise FlawsmithError(f"the setting {name} is {first['input']}", fix=fix) from None

@@ -1,19 +1,20 @@
 """A folder for each class, whose images each show one defect."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Set
 from dataclasses import replace
 from pathlib import Path
 
 from flawsmith.core.dataset import Dataset, Defect
 from flawsmith.data.folder import Folder
-from flawsmith.data.names import MASK_FOLDER, is_bad, is_batch, is_generic, is_good
+from flawsmith.data.names import is_bad, is_batch, is_generic, is_good
 from flawsmith.data.reading import NO_LABELS
 from flawsmith.data.sides import SPELLINGS, UNLABELLED, side_of
 from flawsmith.data.text import listing, some_of, tidy
 
 CLASS_FOLDERS = "class folders"
 NOT_CLASSES = {*SPELLINGS, "images", "imgs", "crops"}
-MOST_STRAYS = 2
+MOST_STRAYS, MOST_REPORTED = 2, 3
 
 
 def _folders_of(name: str) -> list[str]:
@@ -21,58 +22,49 @@ def _folders_of(name: str) -> list[str]:
 
 
 def _classes_of(images: Iterable[str]) -> dict[str, str | None]:
-    """Each image's first folder, unless a good/ further down shows that the classes lie there."""
-    paths = {image: _folders_of(image) for image in images}
-    distinct = set(map(tuple, paths.values()))
-    level = min((at for path in distinct for at, name in enumerate(path) if is_good(name)), default=0)
-
-    def class_in(path: list[str]) -> str | None:
-        name, *below = path[min(level, len(path) - 1) :] or [""]
-        sorted_further = is_bad(name) and below and not is_batch(below[0]) and not is_generic(below[0])
-        return below[0] if sorted_further else name or None
-
-    return {image: class_in(path) for image, path in paths.items()}
+    return {image: next(iter(_folders_of(image)), None) for image in images}
 
 
-def _are_classes(names: set[str | None]) -> bool:
+def _are_classes(names: Set[str | None]) -> bool:
     folders = [name for name in names if name and not is_batch(name)]
     if 2 * len(folders) <= len(names - {None}) or all(map(is_generic, folders)):
         return False
     return len(folders) > 1 or is_good(folders[0])
 
 
-def name_classes(dataset: Dataset, unlabelled_is_good: bool) -> bool:
-    """Whether its folders name classes. If all is declared good, it takes a good/ to show that."""
-    names = set(_classes_of(sample.name for sample in dataset).values())
-    return _are_classes(names) and (not unlabelled_is_good or any(is_good(name or "") for name in names))
+def name_classes(dataset: Dataset) -> bool:
+    return _are_classes(set(_classes_of(sample.name for sample in dataset).values()))
 
 
 def report_deeper_classes(dataset: Dataset) -> list[str]:
-    """A lone folder with folders in it may be one class, or only wrap the classes."""
-    paths = [_folders_of(sample.name) for sample in dataset]
-    outer = set(_classes_of(sample.name for sample in dataset).values())
-    inner = {path[1] if len(path) > 1 else None for path in paths}
-    if len(outer) > 1 or outer != {path[0] for path in paths if path} or not _are_classes(inner):
-        return []
+    """A folder with folders in it may be one class, or only wrap the classes."""
+    inside = defaultdict[str, set[str]](set)
+    for first, *deeper in filter(None, (_folders_of(sample.name) for sample in dataset)):
+        inside[first].update(deeper[:1])
     return [
-        f"All images lie in '{outer.pop()}', whose folders ({some_of(sorted(filter(None, inner)))}) are not "
-        "read as classes. If they are classes, give that folder as the dataset."
-    ]
+        f"The folders in '{outer}' ({some_of(sorted(inner))}) are not read as classes. "
+        "If they are classes, move them up, or give that folder as the dataset."
+        for outer, inner in inside.items()
+        if _are_classes(inner) and (len(inside) == 1 or is_bad(outer) or any(map(is_good, inner)))
+    ][:MOST_REPORTED]
 
 
-def stray_labels(folder: Folder, labels: dict[str, list[Path]]) -> list[Path]:
-    """The label files, if they are only one or two in what are otherwise class folders."""
-    files = [file for found in labels.values() for file in found]
-
-    def is_stray(file: Path) -> bool:
-        name = folder.name_of(file)
-        if _folders_of(name) and (images := folder.images_by_folder.get(file.parent)):
-            return len(images) > sum(other.parent == file.parent for other in files)
-        return not any(map(MASK_FOLDER.fullmatch, name.split("/")[:-1]))
-
-    if len(files) > MOST_STRAYS or not all(map(is_stray, files)):
+def report_declared_good(dataset: Dataset) -> list[str]:
+    names = set(filter(None, _classes_of(sample.name for sample in dataset).values()))
+    others = sorted(name for name in names if not is_good(name))
+    if len(others) in (0, len(names)):
         return []
-    return files if _are_classes(set(_classes_of(map(folder.name_of, folder.images)).values())) else []
+    return [f"Declared good, though beside a folder of good parts: {some_of(others)}. See that they are."]
+
+
+def report_strays(folder: Folder, labels: dict[str, list[Path]]) -> list[str]:
+    """One or two label files, in what would otherwise be class folders."""
+    files = [folder.name_of(file) for found in labels.values() for file in found]
+    if not len(files) <= MOST_STRAYS < len(folder.images) - len(files):
+        return []
+    if not _are_classes(set(_classes_of(map(folder.name_of, folder.images)).values())):
+        return []
+    return [f"The only labels are in {some_of(files)}. To read the folders' names as classes, remove those."]
 
 
 def with_good_parts(dataset: Dataset) -> Dataset:

@@ -43,9 +43,12 @@ def load_dataset(path: Path | str, *, unlabelled_is_good: bool = False) -> Datas
     dataset = load_labelled(path, unlabelled_is_good=unlabelled_is_good)
     if dataset.format != UNLABELLED_FORMAT:
         return dataset
-    if class_folders.name_classes(dataset, unlabelled_is_good):
+    if unlabelled_is_good:
+        hints = class_folders.report_declared_good(dataset)
+    elif class_folders.name_classes(dataset):
         return class_folders.with_good_parts(class_folders.by_folder(dataset))
-    hints = () if unlabelled_is_good else class_folders.report_deeper_classes(dataset)
+    else:
+        hints = class_folders.report_deeper_classes(dataset)
     return replace(dataset, problems=(*dataset.problems, *hints))
 
 
@@ -57,13 +60,9 @@ def load_labelled(path: Path | str, *, unlabelled_is_good: bool = False) -> Data
     path = path.resolve() if ".." in path.parts else path
     folder, labels = _open(path)
     reading, format = Reading(folder), next(iter(labels), UNLABELLED_FORMAT)
-    if stray := path == folder.root and format not in LISTINGS and class_folders.stray_labels(folder, labels):
-        format = UNLABELLED_FORMAT
-        reading.problems.append(
-            f"Passed over, as stray label files among class folders: {some_of(map(folder.name_of, stray))}. "
-            f"To read labels and not folder names, give {stray[0]} as the dataset."
-        )
-    elif labels:
+    if path == folder.root and labels and format not in LISTINGS:
+        reading.problems += class_folders.report_strays(folder, labels)
+    if labels:
         reading.problems += _report_rivals(folder, labels)
         READERS[format](reading, labels[format])
     else:

@@ -110,7 +110,8 @@ class Generator:
             return Outcome(self._whole_tile(request, rng))
         motifs, crowded = self._motifs[request.label], 0
         if isinstance(first := motifs[0], Design) and first.style.count and not controls.count:
-            controls = replace(controls, per_image=first.style.count, mix_classes=False)
+            count = (1, 1) if first.style.pitch else first.style.count  # the marks of a row count as one
+            controls = replace(controls, per_image=count, mix_classes=False)
         low, high = controls.count or self.method.per_image
         wanted = int(rng.integers(low, high + 1))
         # A motif gets several tries, or the small ones that fit anywhere would crowd out the large.
@@ -188,6 +189,8 @@ class Generator:
         if (plan := self._plan(frame, subject, controls, rng)) is None:
             return "no fit"
         shape, box = plan
+        if (row := repeats(box, shape, frame.surface, frame.taken)) is None:
+            return "no fit"
         contrast = rng.uniform(*(controls.contrast or self.method.contrast))
         assert painter
         painted = frame.paint(painter, shape, box, contrast, rng)
@@ -195,7 +198,7 @@ class Generator:
             return fault
         frame.keep(painted, motif.label, motif.surface)
         frame.planned += 1
-        for further in repeats(box, shape, frame.surface, frame.taken):
+        for further in row:
             painted = frame.paint(painter, shape, further, contrast, rng)
             if not self.fault(painted.before, painted.after, painted.mask, motif, contrast):
                 frame.keep(painted, motif.label, motif.surface)

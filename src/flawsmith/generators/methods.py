@@ -149,8 +149,17 @@ def classes_without_examples(
     if (described := list(described)) and not drawers:
         fix = f"Choose a --method that draws: {', '.join(method.name for method in METHODS if method.draw)}"
         raise FlawsmithError("this method needs examples, and cannot use a description", fix=fix)
+    spellings = {stem_of(label): label for label in photographed}
+    for label in described:
+        if label not in photographed and (known := spellings.get(stem_of(label))):
+            fix = f"Name it {known}, as in {known}=PHRASE, or give it a name of its own"
+            raise FlawsmithError(f"the class {label} is described, and the data has {known}", fix=fix)
     usual = () if photographed else (kind for method in drawers for kind in method.kinds)
     return [label for label in dict.fromkeys(described or usual) if label not in photographed]
+
+
+def stem_of(label: str) -> str:
+    return re.sub("e?s?$", "", label.casefold())
 
 
 def name_of(mixture: Mapping[Method, float]) -> str:

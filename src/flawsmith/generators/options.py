@@ -8,8 +8,10 @@ from flawsmith.core.extras import require
 from flawsmith.generators.diffusion import recipes as diffusion
 from flawsmith.generators.fitting import Fitting
 from flawsmith.generators.gan import recipes as gan
-from flawsmith.generators.methods import BASE, Method, classes_without_examples, method_named
+from flawsmith.generators.methods import BASE, Method, classes_without_examples, method_named, name_of
 from flawsmith.generators.procedural.style import Style
+
+ONLY_FOR = {"file": ("stencil", "render", "xray"), "light": ("render",), "attenuation": ("xray",)}
 
 
 def check_fitting(method: Method, fitting: Fitting) -> None:
@@ -36,7 +38,17 @@ def shared_out(fitting: Fitting, methods: Collection[Method]) -> dict[Method, Fi
     shares = {method: share_of(method, fitting, methods) for method in methods}
     for method, share in shares.items():
         check_fitting(method, share)
+    check_styles(fitting, methods)
     return shares
+
+
+def check_styles(fitting: Fitting, methods: Collection[Method]) -> None:
+    for name, takers in ONLY_FOR.items():
+        given = any(getattr(style, name) for style in fitting.described.values())
+        given = given or any(key.rpartition(".")[2] == name for key in fitting.settings)
+        if given and not any(method.name in takers for method in methods):
+            fix = f"Leave it out, or choose {' or '.join(takers)}"
+            raise FlawsmithError(f"{name_of(dict.fromkeys(methods, 1))} has no use for `{name}`", fix=fix)
 
 
 def share_of(method: Method, fitting: Fitting, methods: Collection[Method]) -> Fitting:
@@ -53,7 +65,7 @@ def share_of(method: Method, fitting: Fitting, methods: Collection[Method]) -> F
             settings[name] = value
     return Fitting(
         base=fitting.base if gets("base") else None,
-        steps=fitting.steps if gets("steps") and "steps" not in settings else None,
+        steps=fitting.steps if gets("steps") and f"{method.name}.steps" not in fitting.settings else None,
         preset=fitting.preset if gets("preset") else None,
         settings=settings,
         described=fitting.described if gets("described") else {},

@@ -60,16 +60,18 @@ def free(boxes: Floats, shape: Footprint, surface: Surface, taken: Floats) -> Ma
     return allowed & ~box_overlaps(boxes, taken).any(axis=1) if len(taken) else allowed
 
 
-def repeats(box: Floats, shape: Footprint, surface: Surface, taken: Floats) -> Floats:
-    """The further boxes of a mark that comes back at each turn of a roll."""
+def repeats(box: Floats, shape: Footprint, surface: Surface, taken: Floats) -> Floats | None:
+    """The further boxes of a mark that comes back at each turn of a roll; None if too few of them fit."""
     if shape.step is None:
         return np.empty((0, 4), int)
     step = np.where(shape.step > 0, np.maximum(shape.step, shape.size), 0)
     turns = np.delete(np.arange(-MOST_REPEATS, MOST_REPEATS + 1), MOST_REPEATS)
+    turns = turns if shape.marks is None else np.arange(1, shape.marks)
     boxes = box + turns[:, None] * np.tile(step, 2)
     frame = surface.sample.width, surface.sample.height
     boxes = boxes[(boxes[:, :2] >= 0).all(axis=1) & (boxes[:, 2:] <= frame).all(axis=1)]
-    return boxes[free(boxes, shape, surface, taken)]
+    boxes = boxes[free(boxes, shape, surface, taken)]
+    return boxes if shape.marks is None or len(boxes) == len(turns) else None
 
 
 def along_edges(corners: Floats, shape: Footprint, surface: Surface) -> Floats:

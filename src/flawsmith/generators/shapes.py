@@ -32,6 +32,8 @@ class Footprint:
     """None if it is at home anywhere."""
     step: Floats | None = field(default=None, kw_only=True)
     """The x and y at which it repeats."""
+    marks: int | None = field(default=None, kw_only=True)
+    """How many there then are; None for as many as fit."""
 
     def cut(self, window: Window) -> Self:
         return replace(self, alpha=self.alpha[window])

@@ -5,7 +5,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from flawsmith.inspector.crops import IGNORED
-from flawsmith.inspector.network import BOX_STRIDE, MASK_STRIDE, cell_boxes
+from flawsmith.inspector.maps import BOX_STRIDE, MASK_STRIDE
+from flawsmith.inspector.network import cell_boxes
 
 HARDEST_CELLS = 16
 CENTRE_SPREAD = 0.45

@@ -15,8 +15,7 @@ from flawsmith.core.extras import require_training
 from flawsmith.core.geometry import Mask
 from flawsmith.core.images import Pixels, read_image, write_file
 from flawsmith.core.manifests import read_manifest, reporting_damage, write_manifest
-from flawsmith.inspector.answers import Inspection as Inspection
-from flawsmith.inspector.answers import Verdict
+from flawsmith.inspector.answers import Inspection, Verdict
 from flawsmith.inspector.calibration import Calibration
 from flawsmith.inspector.decoding import blank_out, boxed_findings, outlined_findings
 from flawsmith.inspector.maps import Eye

@@ -7,9 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from flawsmith.core.geometry import Floats
-from flawsmith.inspector.maps import BOX_STRIDE as BOX_STRIDE
-from flawsmith.inspector.maps import MASK_STRIDE as MASK_STRIDE
-from flawsmith.inspector.maps import Maps
+from flawsmith.inspector.maps import BOX_STRIDE, Maps
 
 WIDTH = 64
 RARE = -4.0

@@ -49,7 +49,7 @@ def optimise(
             group["lr"] = rate * factor if decay else rate
         loss = loss_at(step)
         if not loss.isfinite():
-            fix = "Try another --seed or, for a generator, --set a lower rate or precision=fp32"
+            fix = "Try another --seed or, for a generator, --set a lower rate; for diffusion, precision=fp32"
             raise FlawsmithError(f"the loss stopped being finite at step {step}", fix=fix)
         optimiser.zero_grad()
         scaler.scale(loss).backward()

@@ -9,10 +9,11 @@ import numpy as np
 from pydantic import BaseModel
 from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
+from flawsmith.classifier.answers import UNKNOWN
 from flawsmith.classifier.calibration import familiarity
 from flawsmith.classifier.episodes import EpisodeResults, Episodes
 from flawsmith.classifier.lesson import read_known
-from flawsmith.classifier.model import UNKNOWN, Classifier, fit_judge
+from flawsmith.classifier.model import Classifier, fit_judge
 from flawsmith.classifier.settings import Examination
 from flawsmith.core.dataset import Dataset
 from flawsmith.core.errors import FlawsmithError

@@ -2,14 +2,13 @@
 
 import hashlib
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.extras import distribution
-from flawsmith.core.images import list_files
+from flawsmith.core.images import list_files, stamp
 
 
 def fingerprint(*datasets: Iterable[Sample], files: Iterable[Path | str | None] = ()) -> int:
@@ -32,13 +31,6 @@ def fingerprint(*datasets: Iterable[Sample], files: Iterable[Path | str | None] 
             repr([stamp(file) for file in (list_files(path) if path.is_dir() else [path])]).encode()
         )
     return int.from_bytes(digest.digest())
-
-
-def stamp(path: Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = path.stat()
-        return status.st_size, status.st_mtime_ns
-    return None
 
 
 @cache

@@ -80,7 +80,7 @@ def bring(repository: str, folder: Path) -> int:
     """By way of this machine's own cache, so that nothing is fetched twice."""
     console.print(f"Fetching {repository}")
     home, size, revision = folder / f"models--{repository.replace('/', '--')}", 0, None
-    for name in FILES.get(repository, NETWORK):
+    for name in FILES.get(repository, ["model.safetensors"]):
         source = fetched(repository, name, revision)
         revision = source.parents[name.count("/")].name  # all from one commit, should a new one come
         with source.open("rb") as original, writing(home / "snapshots" / revision / name) as copy:

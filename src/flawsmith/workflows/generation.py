@@ -11,7 +11,7 @@ from flawsmith.core.outputs import reserved
 from flawsmith.data import check_format
 from flawsmith.data.text import counted, some_of
 from flawsmith.generators.fitting import Fitting
-from flawsmith.generators.methods import METHODS, mixture_named
+from flawsmith.generators.methods import METHODS, method_named, mixture_named
 from flawsmith.generators.options import shared_out
 from flawsmith.generators.procedural.recipes import described_classes
 from flawsmith.generators.request import Controls
@@ -92,7 +92,7 @@ def generate(
     ) as output:  # fmt: skip
         if fitted:
             manifest, dataset = read_generator(fitted)
-            if method not in (None, manifest.method):
+            if method and method_named(method).name != manifest.method:
                 cause = f"the generator is a {manifest.method}, and not a {method}"
                 raise FlawsmithError(cause, file=fitted, fix="Leave out --method")
             backgrounds = open_backgrounds(background, dataset, by_pixels=True)

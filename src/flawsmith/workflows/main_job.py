@@ -15,7 +15,7 @@ from flawsmith.core.progress import console
 from flawsmith.data import Split, split_dataset
 from flawsmith.generators.fitting import Fitting, Workshop
 from flawsmith.generators.methods import classes_without_examples, mixture_named
-from flawsmith.generators.options import shared_out
+from flawsmith.generators.options import share_of, shared_out
 from flawsmith.generators.procedural.recipes import described_classes
 from flawsmith.generators.request import Controls
 from flawsmith.generators.stored import is_generator
@@ -79,6 +79,7 @@ def run(
                 real = sides.train.with_samples(sample for sample in sides.train if not sample.provenance)
                 write_manifest(kept, choose(real, fitting, training, budget or AUTO_MINUTES, seed))
             choice = Choice.model_validate_json(kept.read_bytes())
+            console.print(choice.sentence)
             if not any(method.draw for method in mixture_named(choice.method)):
                 fitting = Fitting()
             return prove(sides, folder, choice.method, fitting, per_class, training, seed, started, choice)
@@ -116,7 +117,8 @@ def fitted_makers(
 ) -> Makers:
     """What has to be trained is saved in `folder`, unless it is there from before the job was cut short."""
     weights, makers = mixture_named(method), []
-    for each, share in shared_out(fitting, weights).items():
+    for each in weights:
+        share = share_of(each, fitting, weights)
         home = folder / ("generator" if len(weights) == 1 else f"generators/{each.name}")
         if each.learner and not is_generator(home):
             console.print(f"Fitting {each.name}")

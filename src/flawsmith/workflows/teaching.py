@@ -7,13 +7,10 @@ from dataclasses import replace
 import numpy as np
 from pydantic import BaseModel
 
+from flawsmith.classifier.answers import UNKNOWN
 from flawsmith.classifier.calibration import Calibration
 from flawsmith.classifier.lesson import Lesson
-from flawsmith.classifier.model import (
-    UNKNOWN,
-    Classifier,
-    is_classifier,
-)
+from flawsmith.classifier.model import Classifier, is_classifier
 from flawsmith.classifier.recipe import Recipe, recipe_for
 from flawsmith.core.dataset import Dataset
 from flawsmith.core.errors import FlawsmithError

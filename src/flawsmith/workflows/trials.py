@@ -1,6 +1,7 @@
 """One method's trial in a comparison. Each finished stage is kept, and found again by all that led to it."""
 
 import time
+import zlib
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -28,7 +29,8 @@ from flawsmith.inspector.settings import Training
 from flawsmith.inspector.training import Trainer
 from flawsmith.metrics.bootstrap import resampled_weights
 from flawsmith.nets.embedding import Embedder
-from flawsmith.workflows.fitting import load_generator, save_fitted, save_pretrained, unfitted
+from flawsmith.workflows.fingerprints import fingerprint
+from flawsmith.workflows.fitting import files_of, load_generator, save_fitted, save_pretrained, unfitted
 from flawsmith.workflows.generation import images_per_class
 from flawsmith.workflows.scoring import Scorer
 from flawsmith.workflows.steps import judge, resampled
@@ -98,11 +100,12 @@ class Contest:
             return Trial(failure=str(error))
         source = trial.generating.folder if trial.generating else ""
         if synthetic.samples:
-            scored = self._stage(name, "quality", (source, self.extractor), lambda _: self._score(synthetic))
+            quality_key = source, self.extractor, fingerprint(files=[self.extractor])
+            scored = self._stage(name, "quality", quality_key, lambda _: self._score(synthetic))
             trial.quality = {figure: values[0] for figure, values in scored.figures.items()}
-        key = source, self.training, self.unseen
+        key = source, self.training, self.unseen, fingerprint(files=[self.training.backbone])
         inspected = self._stage(name, "model", key, lambda folder: self._inspect(synthetic, folder))
-        frames_key = source, self.training.steps, self.frame_network
+        frames_key = source, self.training.steps, self.frame_network, fingerprint(files=[self.frame_network])
         classified = self._stage(name, "frames", frames_key, lambda _: self._classify(synthetic))
         trial.model, trial.figures = inspected.folder, inspected.figures | classified.figures
         return trial
@@ -137,7 +140,7 @@ class Contest:
             # Timed apart, so that loading does not count towards the time for an image.
             return timed(lambda: Stage(generation=write_synthetic(mixture, folder, *order)[1]))
 
-        key = self.per_class, [fittings[method].chosen for method in weights], [fit.folder for fit in fits]
+        key = self.per_class, [key_of(fittings[method]) for method in weights], [fit.folder for fit in fits]
         return self._stage(name, "synthetic", key, generate)
 
     def _fit(self, method: Method, fitting: Fitting) -> Stage:
@@ -146,7 +149,7 @@ class Contest:
             barred = {sample.digest for sample in self.sides.test}
             save_fitted(generator, folder, fitting, self.seed, workshop(folder), [], barred)
 
-        return self._stage(method.name, "generator", fitting.chosen, fit)
+        return self._stage(method.name, "generator", key_of(fitting), fit)
 
     def _score(self, synthetic: Dataset) -> Stage:
         most = min(self.per_class or MOST_SCORED, MOST_SCORED)
@@ -197,5 +200,10 @@ def workshop(staging: Path) -> Workshop:
     return Workshop(staging.parent / PROGRESS)
 
 
+def key_of(fitting: Fitting) -> object:
+    return fitting.chosen, fingerprint(files=files_of(fitting))
+
+
 def described(sample: Sample) -> object:
-    return sample.digest, sample.group_key, [(d.label, d.box, d.area) for d in sample.defects]
+    labels = [(d.label, d.box, d.mask is not None and zlib.crc32(d.mask.tobytes())) for d in sample.defects]
+    return sample.digest, sample.group_key, labels

@@ -57,4 +57,7 @@ def gan_recipe(method: str, preset: str | None, changes: dict[str, object]) -> G
     if preset is not None and preset not in PRESETS:
         raise FlawsmithError(f"{method} has no preset named {preset}", fix="It has one: gpu")
     settings = RECIPES[method] | PRESETS.get(preset or "", {}) | changes
-    return GanRecipe().changed(settings)
+    recipe = GanRecipe().changed(settings)
+    if recipe.focal and not recipe.auxiliary:
+        raise FlawsmithError("the focal loss is the auxiliary classifier's", fix="Add --set auxiliary=1")
+    return recipe

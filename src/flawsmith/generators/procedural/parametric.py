@@ -1,6 +1,5 @@
 """`parametric` and `stencil`: shapes from geometry."""
 
-from functools import lru_cache
 from pathlib import Path
 
 import cv2
@@ -14,6 +13,7 @@ from flawsmith.generators.layers import smooth_noise
 from flawsmith.generators.procedural.noise import fractal_noise
 from flawsmith.generators.procedural.sketch import Extent
 from flawsmith.generators.procedural.style import Style
+from flawsmith.generators.shape_files import remembered
 
 HARMONICS = np.arange(2, 9)[:, None]
 AROUND = np.linspace(0, 2 * np.pi, 48, endpoint=False)
@@ -120,7 +120,7 @@ def stencil(extent: Extent, style: Style, rng: np.random.Generator) -> Floats:
     return relief
 
 
-@lru_cache(64)
+@remembered
 def read_template(path: Path) -> Floats:
     """What differs from the map's border, cut to its box."""
     grey = as_grey(read_image(path)).astype(np.float32)

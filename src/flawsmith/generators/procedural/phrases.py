@@ -58,7 +58,8 @@ def read_phrase(phrase: str, shape: Kind | None = None) -> Style:
         return " "
 
     span = r"(\d+(?:\.\d+)?(?:\s*(?:to|[-–:])\s*\d+(?:\.\d+)?)?)"
-    measure = rf"{span}\s*(?:px|pixels?)\s+({'|'.join(MEASURES)})\b"
+    number = r"(?:\d+(?:[.,]\d+)?|\.\d+)"
+    measure = rf"({number}(?:\s*(?:to|[-–:])\s*{number})?)\s*(?:px|pixels?)\s+({'|'.join(MEASURES)})\b"
     text = re.sub(measure, lambda found: settle(MEASURES[found[2]], found[1]), text)
     words = [
         known(word, phrase)
@@ -75,9 +76,11 @@ def read_phrase(phrase: str, shape: Kind | None = None) -> Style:
         raise FlawsmithError(f"'{phrase}' names no kind of defect", fix=f"Add one of {', '.join(USUAL)}")
     if words[:1] in (["a"], ["an"]):
         values.setdefault("count", 1)
+    sizes = scaled(words, kind, phrase)
     if "round" in words and kind not in LINES:
-        values.setdefault("width", values.get("length", USUAL[kind].length))
-    return Style().changed(scaled(words, kind) | placed(words, phrase) | values)
+        across = values.get("length") or values.get("width") or sizes.get("length") or USUAL[kind].length
+        sizes |= {"length": across, "width": across}
+    return Style().changed(sizes | placed(words, phrase) | values)
 
 
 def known(word: str, phrase: str) -> str:
@@ -94,9 +97,13 @@ def known(word: str, phrase: str) -> str:
     raise FlawsmithError(f"the word '{word}' in '{phrase}' is not known", fix=fix)
 
 
-def scaled(words: list[str], kind: str) -> dict[str, Any]:
+def scaled(words: list[str], kind: str, phrase: str) -> dict[str, Any]:
     floors, sizes = {"length": 3, "width": 1}, dict[str, Any]()
     for before, word in zip(["", *words], words, strict=False):
+        if before == "very" and "tone" in VALUES.get(word, {}):
+            before, word = "", "strong"
+        elif before == "very" and word not in (*FACTORS, "very"):
+            raise FlawsmithError(f"'very {word}' in '{phrase}' is not known", fix="Leave out 'very'")
         for name, factor in FACTORS.get(word, {}).items():
             factor *= abs(factor) ** (before == "very")
             ends = (end * factor for end in sizes.get(name, getattr(USUAL[kind], name)))
@@ -109,6 +116,8 @@ def placed(words: list[str], phrase: str) -> dict[str, Any]:
     sides = [side for side in ("top", "bottom", "left", "right", "interior") if side in named]
     if not named:
         return {}
+    if "corner" in named and len(sides) == 1:
+        raise FlawsmithError(f"'{phrase}' does not say which corner", fix="Write top left, or corner alone")
     if (zone := " ".join(sides) or min(named)) not in get_args(Zone):
         raise FlawsmithError(f"'{phrase}' gives more than one place", fix="Name one edge or corner")
     place: dict[str, Any] = {"position": zone, "gap": NEAR if "near" in words else 0}

@@ -62,8 +62,10 @@ def class_of(row: Mapping[str, str], folder: Path) -> tuple[str, Style]:
 
 def cells(path: Path) -> Iterator[Row]:
     for line, header, row in rows_of(path, "class"):
-        if row[0].startswith("#"):
+        if row[0].startswith("# ") or (row[0].startswith("#") and not any(row[1:])):
             continue
+        if twice := [title for title in header if title and header.count(title) > 1]:
+            raise FlawsmithError(f"the column {twice[0]} is there twice", file=path, fix="Keep one")
         if header[-1] == "description":  # the commas of a phrase that was typed without quotes
             row = [*row[: len(header) - 1], " ".join(row[len(header) - 1 :]).strip()]
         if any(row[len(header) :]):
@@ -96,6 +98,8 @@ def entries(path: Path) -> Iterator[Row]:
                 raise FlawsmithError(
                     f"line {line}: {text(name)} has a setting twice", file=path, fix="Keep one"
                 )
+            if "" in (row.get("colour"), row.get("color")):  # YAML took it for a comment
+                raise FlawsmithError(f"line {line}: the colour is empty", file=path, fix='Write "#b7410e"')
         else:
             row = {"description": text(node)}
         yield line, row | {"class": text(name)}

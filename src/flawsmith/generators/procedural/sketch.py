@@ -84,7 +84,7 @@ def draw_sketch(
     style, room = design.style, np.array([surface.sample.width, surface.sample.height])
     share = rng.random()  # a long one is likely to be wide
     length, width = size_at(style.length, share), size_at(style.width, (share + rng.random()) / 2)
-    width = length if style.length == style.width else min(width, length)
+    width = length if style.length == style.width else min(width, max(length, size_at(style.width, 0)))
     angle = math.radians(drawn(controls.angle or style.angle, rng))
     if style.shape == "band" and not controls.angle and style.angle == Style().angle:
         angle = round(angle / (math.pi / 2)) * math.pi / 2  # along the line, or across it
@@ -143,10 +143,12 @@ def sketch_of(
 ) -> Sketch:
     style = design.style
     sign = {"dark": -1, "bright": 1}.get(style.tone or "") or int(rng.choice((-1, 1)))
+    low, high = style.count or (1, 1)
+    marks = int(rng.integers(low, high + 1)) if style.pitch and high > 1 else None
     return Sketch(
         alpha=alpha, size=np.array(alpha.shape[::-1]) - 2 * RIM, gaps=gaps, surroundings=surroundings,
         step=step if step.any() else None, design=design, relief=relief, width=width, sign=sign,
-        contrast=drawn(style.contrast, rng),
+        contrast=drawn(style.contrast, rng), marks=marks,
     )  # fmt: skip
 
 

@@ -1,6 +1,5 @@
 """The user's mesh, and what a parallel ray through each pixel meets in it."""
 
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.extras import require
 from flawsmith.core.geometry import Floats
+from flawsmith.generators.shape_files import remembered
 
 SUFFIXES = (".stl", ".obj", ".ply")
 MOST_BYTES, MOST_TRIANGLES = 50_000_000, 200_000
@@ -24,7 +24,7 @@ class Mesh(NamedTuple):
     closed: bool
 
 
-@lru_cache(64)
+@remembered
 def read_mesh(path: Path) -> Mesh:
     require("mesh")
     import trimesh

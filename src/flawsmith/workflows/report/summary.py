@@ -46,6 +46,12 @@ class Choice(BaseModel):
     trials: dict[str, list[float]]
     """Each mixture's mAP@50 on the validation folds that the budget allowed."""
 
+    @property
+    def sentence(self) -> str:
+        tried = (f"{name} {' '.join(f'{v:.3f}' for v in values)}" for name, values in self.trials.items())
+        basis = f"from the mAP@50 on folds of the training images: {'; '.join(tried)}"
+        return f"Chose {self.method}, {basis if self.trials else 'with no trial'}."
+
 
 class Report(BaseModel):
     format_version: int = FORMAT_VERSION

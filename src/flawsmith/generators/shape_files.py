@@ -1,0 +1,15 @@
+"""The user's maps and meshes are read once, and again if they change."""
+
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from pathlib import Path
+from typing import TypeVar
+
+from flawsmith.core.images import stamp
+
+Content = TypeVar("Content")
+
+
+def remembered(read: Callable[[Path], Content]) -> Callable[[Path], Content]:
+    cached = lru_cache(64)(lambda path, _: read(path))
+    return wraps(read)(lambda path: cached(path, stamp(path)))

@@ -1,6 +1,8 @@
-"""`run` on Magnetic Tile's good training images alone, tested on the split's real defects.
+"""An inspector from Magnetic Tile's good training images alone, tested on the split's real defects.
 
-python benchmarks/no_defects.py DATA OUT [--seeds 0 1 2]
+    python benchmarks/no_defects.py DATA OUT [--seeds 0 1 2]
+
+These are the steps of `run --method parametric`, less its control, which would have nothing to learn.
 """
 
 import argparse
@@ -9,6 +11,9 @@ from pathlib import Path
 from sets import sides_of
 
 import flawsmith
+from flawsmith.generators.methods import SURFACE_KINDS
+from flawsmith.inspector.calibration import set_aside
+from flawsmith.workflows.generation import images_per_class
 
 DESCRIBED = [
     "MT_Blowhole=sharp dark pits",
@@ -30,8 +35,15 @@ def main() -> None:
         good = sides.train.with_samples(sample for sample in sides.train if sample.good)
         for title, phrases in {"undescribed": [], "described": DESCRIBED}.items():
             out = given.out / f"{title}-{seed}"
-            report = flawsmith.run(good, out, test=sides.test, method="auto", describe=phrases)
-            figures = report.with_synthetic.overall
+            made = out / "synthetic"
+            per_class = images_per_class(len(phrases or SURFACE_KINDS))
+            flawsmith.generate(
+                set_aside(good)[0], made, per_class, method="parametric", describe=phrases,
+                controls=flawsmith.Controls(mix_classes=True),
+            )  # fmt: skip
+            figures = flawsmith.evaluate(
+                flawsmith.train(good, out / "model", synthetic=made), sides.test
+            ).overall
             shown = (f"{name} {getattr(figures, name)}" for name in ("auroc", "frame_recall", "false_alarms"))
             print(f"split {seed}, {title}", *shown, sep=" | ", flush=True)
 

@@ -109,6 +109,11 @@ def test_roll_marks_repeat_at_their_pitch_across_the_frame():
         assert all(np.array_equal(mark.mask, marks[0].mask) for mark in marks)
 
 
+def test_a_band_spans_the_frame_and_a_chip_meets_its_edge():
+    assert all(d.box[2] - d.box[0] > 0.8 * 320 for d in defects(drawn("a horizontal band")))
+    assert all({0} & {*d.box[:2], 320 - d.box[2], 240 - d.box[3]} for d in defects(drawn("a chip")))
+
+
 def test_a_number_of_marks_at_a_pitch_is_one_row():
     for sample in drawn("three horizontal roll marks 60 px apart"):
         assert np.diff([mark.box[1] for mark in sample.own_defects]).tolist() == [60, 60]

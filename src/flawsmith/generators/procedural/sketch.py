@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from flawsmith.core.geometry import Floats, Mask, Window
+from flawsmith.core.intensity import as_grey
 from flawsmith.generators.exemplar import signed_depth
 from flawsmith.generators.layers import blur, per_pixel, smooth_noise
 from flawsmith.generators.procedural.design import Design
@@ -20,6 +21,7 @@ from flawsmith.generators.surface import Surface
 
 FAINTEST = 0.15
 """Of a relief's peak. What is fainter lies outside the defect, and is not painted."""
+CORNER_SHARE = 0.3
 SIDES = ("left", "top", "right", "bottom")
 
 
@@ -97,7 +99,7 @@ def draw_sketch(
             return None
     else:
         zoom = min(1, 0.9 * (room / box).min())
-    length, width = length * zoom, width * (1 if style.shape in LINES and not area else zoom)
+    length, width = length * zoom, width * (1 if style.shape in (*LINES, "band") and not area else zoom)
     relief = draw(
         Extent(length, width, drawn(style.raggedness, rng), drawn(style.squareness, rng)), style, rng
     )
@@ -181,6 +183,8 @@ def whereabouts(design: Design, controls: Controls, rng: np.random.Generator) ->
         gaps = flipped_gaps(design.model, flip, controls, rng)
         gaps[2:][~np.isnan(gaps[:2])] = np.nan  # it is not stretched from edge to edge
         return gaps, flipped_surroundings(design.model, flip)
+    if style.shape == "chip" and zone == "anywhere":
+        zone = "corner" if rng.random() < CORNER_SHARE else "edge"
     if zone == "edge":
         gaps[rng.integers(4)] = drawn(style.gap, rng)
     elif zone == "corner":
@@ -210,4 +214,8 @@ def paint_sketch(sketch: Sketch, spot: Spot, contrast: float, rng: np.random.Gen
         across, down = spot.towards_lamp
         slopes = cv2.Sobel(pattern, cv2.CV_32F, 1, 0), cv2.Sobel(pattern, cv2.CV_32F, 0, 1)
         pattern = sketch.sign * (across * slopes[0] + down * slopes[1])
-    return finish(sketch.at_contrast(pattern), sketch, spot, contrast, rng)
+    change = sketch.at_contrast(pattern)
+    if sketch.design.style.shape == "band":  # another finish, which brings the grain out or dulls it
+        grey = as_grey(spot.background)
+        change = change + sketch.relief * (grey - blur(grey, 4)) * np.float32(rng.uniform(-0.7, 1.5))
+    return finish(change, sketch, spot, contrast, rng)

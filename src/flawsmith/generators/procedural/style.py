@@ -100,8 +100,6 @@ class Style(Settings, frozen=True):
             missing["length"] = tuple(map(max, missing["length"], self.width))
         if self.length and not self.width:
             missing["width"] = min(missing["width"][0], self.length[0]), missing["width"][1]
-        if self.shape == "chip" and self.position == "anywhere":
-            missing["position"] = "edge"
         return self.model_copy(update=missing)
 
 
@@ -127,6 +125,6 @@ USUAL = {kind: Usual(*values) for kind, values in {
     "dent": ((16, 60), (14, 40), "either", (0.12, 0.35), (1, 2), (0, 0.2), (0, 0), (0.12, 0.3)),
     "roll mark": ((10, 36), (5, 12), "either", (0.15, 0.45), (0.6, 1.2), (0.2, 0.5), (0, 0.04), (0.15, 0.4)),
     "chip": ((14, 170), (10, 90), "dark", (0.15, 0.8), (0.4, 1), (0.2, 0.9), (0, 0.04), (0.05, 0.3)),
-    "band": ((120, 400), (20, 140), "either", (0.08, 0.3), (0.2, 1), (0, 0.3), (0, 0.01), (-0.02, 0.02)),
+    "band": ((300, 900), (20, 120), "either", (0.04, 0.3), (0.2, 1), (0, 0.3), (0, 0.01), (-0.02, 0.02)),
     "void": ((8, 40), (7, 22), "bright", (0.1, 0.35), (0.5, 1), (0, 0.5), (0, 0), (0.3, 0.6)),
 }.items()}  # fmt: skip

@@ -12,7 +12,7 @@ import flawsmith
 from flawsmith.generators.methods import BASE, METHODS, mixture_named
 from flawsmith.workflows.comparison import contenders
 
-BUDGETS = {"magnetic-tile": (400, 40), "neu-det": (250, 20)}
+BUDGETS = {"magnetic-tile": (400, 40), "neu-det": (200, 20)}
 """The inspector's steps, and the synthetic images of each class."""
 FIT_STEPS = {method.name: 300 for method in METHODS if method.needs == BASE} | {"ddpm": 1000}
 

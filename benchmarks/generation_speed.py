@@ -1,7 +1,7 @@
 """Each quick method against anomalib's Perlin generator: 256×256 images with masks, in memory, in one run.
 
 pip install anomalib==2.9.0
-python benchmarks/generation_speed.py DATA
+python benchmarks/generation_speed.py DATA OUT
 """
 
 import argparse
@@ -12,7 +12,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
@@ -48,15 +47,12 @@ def training_images(data: Path, name: str) -> Dataset:
     return dataset.with_samples(resized(sample) for sample in dataset if sample.name in names)
 
 
-def generator_of(dataset: Dataset, method: Method) -> Generator:
+def generator_of(dataset: Dataset, method: Method, out: Path) -> Generator:
     if not method.learner:
         return Generator(dataset, method.name)
-    with TemporaryDirectory() as folder:
+    if not (folder := out / f"speed-{method.name}").exists():
         fit(dataset, folder, method=method.name, steps=GAN_STEPS)
-        generator = load_generator(folder)
-        for surface in generator.stock.backgrounds:  # into memory, before their files go
-            generator.stock.pixels(surface.sample)
-        return generator
+    return load_generator(folder)
 
 
 def ours(generator: Generator) -> Callable[[], None]:
@@ -91,11 +87,14 @@ def images_per_second(make: Callable[[], None]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    data = parser.parse_args().data
+    parser.add_argument("out", type=Path)
+    given = parser.parse_args()
     for name in ("magnetic-tile", "ball-screws"):
-        dataset = training_images(data, name)
+        dataset = training_images(given.data, name)
         quick = (method for method in METHODS if method.learner != "diffusion")
-        makers = {"anomalib": perlin(dataset)} | {m.name: ours(generator_of(dataset, m)) for m in quick}
+        makers = {"anomalib": perlin(dataset)} | {
+            m.name: ours(generator_of(dataset, m, given.out / name)) for m in quick
+        }
         # The rounds take turns, so that a busy moment slows all alike.
         rounds = [[images_per_second(make) for make in makers.values()] for _ in range(ROUNDS)]
         rates = [statistics.median(column) for column in zip(*rounds, strict=True)]

@@ -123,14 +123,14 @@ def image_size(path: Path) -> tuple[int, int]:
     return read_header(path)[0]
 
 
-def read_image(path: Path) -> Pixels:
+def read_image(path: Path, content: bytes | None = None) -> Pixels:
     """The image as a viewer shows it: upright, with anything transparent laid over white."""
-    with open_image(path) as image:
+    with open_image(path, content) as image:
         orientation = orientation_of(image)
-        return turn_upright(_over_white(_decode(image, path)), orientation)
+        return turn_upright(_over_white(_decode(image, path, content)), orientation)
 
 
-def _decode(image: ImageFile.ImageFile, path: Path) -> Pixels:
+def _decode(image: ImageFile.ImageFile, path: Path, content: bytes | None) -> Pixels:
     """Grey or RGB, with alpha as a last channel where the file has it."""
     deep = any(";16" in str(tile.args) for tile in image.tile) and image.format != "BMP"
     image.load()  # Pillow refuses a truncated file, which OpenCV would fill with grey
@@ -141,7 +141,7 @@ def _decode(image: ImageFile.ImageFile, path: Path) -> Pixels:
             raise FlawsmithError(cause, file=path, fix="Save it as a 16-bit PNG or TIFF")
         return values.astype(np.uint16)
     if deep:  # Pillow cuts 16-bit colour to 8 bits
-        stored = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+        stored = cv2.imdecode(np.frombuffer(content or path.read_bytes(), np.uint8), cv2.IMREAD_UNCHANGED)
         if stored is None:
             raise ValueError("unknown layout of 16-bit colour")
         return stored[..., [2, 1, 0, 3][: stored.shape[2]]]

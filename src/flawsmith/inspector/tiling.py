@@ -42,7 +42,8 @@ def steady_maps(network: Eye, image: Floats, each: Each = map) -> Maps[Floats]:
 
 def frame_maps(network: Eye, image: Floats, tile: int = TILE, each: Each = map) -> Maps[Floats]:
     """The maps of one prepared frame. They are joined before decoding, so a defect on a seam stays whole."""
-    return joined(list(each(network.look, tiles_of(image, tile))), image.shape, tile)
+    tiles = tiles_of(image, tile)  # to hand a lone one to another thread would only take longer
+    return joined(list((each if len(tiles) > 1 else map)(network.look, tiles)), image.shape, tile)
 
 
 def tiles_of(image: Floats, tile: int) -> list[Floats]:

@@ -61,7 +61,7 @@ class Upload(NamedTuple):
 
     @contextmanager
     def as_file(self) -> Iterator[Path]:
-        """So that it is read by the very code that reads a folder."""
+        """For the code that reads labels, which knows images by their paths."""
         handle, name = mkstemp()
         try:
             with os.fdopen(handle, "wb") as file:
@@ -81,8 +81,8 @@ class Upload(NamedTuple):
             raise HTTPException(422, str(FlawsmithError(known, file=self.name))) from None
 
     def pixels(self) -> Pixels:
-        with self.as_file() as path, self.reporting_damage():
-            return read_image(path)
+        with self.reporting_damage():
+            return read_image(Path(self.name), self.content)
 
 
 class Form(NamedTuple):

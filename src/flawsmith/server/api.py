@@ -15,7 +15,7 @@ from flawsmith.server import schemas
 from flawsmith.server.desk import Desk
 from flawsmith.server.schemas import faults, uploading
 from flawsmith.server.shelf import Loaded, Shelf
-from flawsmith.server.uploads import LONGEST_NAME, Form
+from flawsmith.server.uploads import Form, name_in
 
 
 def routes(desk: Desk) -> APIRouter:
@@ -30,7 +30,7 @@ def routes(desk: Desk) -> APIRouter:
         return [frame.as_json() for frame in frames]
 
     @router.post("/inspect", response_model=schemas.Frame, **uploading())
-    async def inspect(request: Request, name: str = "") -> Response:
+    async def inspect(request: Request) -> Response:
         """The verdict on one frame."""
 
         def work(form: Form) -> object:
@@ -41,7 +41,7 @@ def routes(desk: Desk) -> APIRouter:
         return await desk.answer(request, work)
 
     @router.post("/inspect-part", response_model=schemas.Shots, **uploading(several=True))
-    async def inspect_part(request: Request, name: str = "") -> Response:
+    async def inspect_part(request: Request) -> Response:
         """One verdict on the shots of a part, or on consecutive frames of a strip, in the order sent."""
 
         def work(form: Form) -> object:
@@ -49,13 +49,13 @@ def routes(desk: Desk) -> APIRouter:
                 raise HTTPException(422, "there is no image")
             post = post_of(loaded := shelf.current, desk)
             looks = (replace(post.look(upload.pixels()), image=upload.name) for upload in form.files)
-            frames = counted(post.judge.part(looks, name[:LONGEST_NAME]))
+            frames = counted(post.judge.part(looks, name_in(request)))
             return {"verdict": frames[0]["part"]["verdict"], "frames": frames, "model": loaded.version}
 
         return await desk.answer(request, work)
 
     @router.post("/classify", response_model=schemas.Named, **uploading())
-    async def classify(request: Request, name: str = "") -> Response:
+    async def classify(request: Request) -> Response:
         """The class of the defect in one image."""
 
         def work(form: Form) -> object:

@@ -86,7 +86,8 @@ def uploading(several: bool = False) -> dict[str, Any]:
     image = {"type": "string", "format": "binary"}
     form = {"type": "object", "properties": {"file": {"type": "array", "items": image} if several else image}}
     content = {"application/octet-stream": {"schema": image}, "multipart/form-data": {"schema": form}}
+    name = {"name": "name", "in": "query", "schema": {"type": "string"}}  # FastAPI would be slow to parse it
     return {
-        "openapi_extra": {"requestBody": {"required": True, "content": content}},
+        "openapi_extra": {"parameters": [name], "requestBody": {"required": True, "content": content}},
         "responses": faults(400, 408, 409, 413, 422, 503),
     }

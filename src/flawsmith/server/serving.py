@@ -1,5 +1,6 @@
 """`serve`."""
 
+import gc
 import socket
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -50,6 +51,7 @@ def serve(
     with listening(serving) as door, server_of(shelf, generated, as_path(workspace), serving) as server:
         host, port = door.getsockname()[:2]
         console.print(f"Serving {model} at http://{f'[{host}]' if ':' in host else host}:{port}")
+        gc.freeze()  # or each collection would go through all that was imported
         server.run([door])
 
 

@@ -122,10 +122,14 @@ async def read_body(request: Request, max_upload_mb: float) -> bytes:
     return bytes(body)
 
 
+def name_in(request: Request) -> str:
+    return request.query_params.get("name", "")[:LONGEST_NAME]
+
+
 async def read_form(request: Request, body: bytes) -> Form:
     """A multipart form, or else one image as the whole body."""
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-        return Form([Upload(request.query_params.get("name", "")[:LONGEST_NAME], body)] if body else [], {})
+        return Form([Upload(name_in(request), body)] if body else [], {})
 
     async def again() -> Message:
         return {"type": "http.request", "body": body}

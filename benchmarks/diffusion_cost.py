@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 
 import diffusers
+import diffusers.training_utils
 import numpy as np
 import peft
 import torch
@@ -33,7 +34,9 @@ from flawsmith.nets.backbone import best_device
 
 DEVICE, SIDE, PROMPT = best_device(), 256, "a pit defect"
 RECIPE = recipe_for("stableidg", False, 512, None)
-ROUNDS = 10 if DEVICE.type == "cuda" else 2
+ON_GPU = DEVICE.type == "cuda"
+ROUNDS, SAMPLING_ROUNDS = (30, 5) if ON_GPU else (2, 1)
+PLAIN_TYPES = [torch.float32, *[torch.bfloat16] * ON_GPU]
 BRIEF = {"steps": 1, "settings": {"batch": 1, "views": 1, "rate": 0.01, "decay": False}}
 STEEL = flawsmith.Dataset(
     tuple(render_steel(f"{n}.png", label, 0) for n, label in enumerate([*FLAWS, None] * 3)), tuple(FLAWS)
@@ -62,7 +65,7 @@ def seconds(work: Callable[[], object], rounds: int = 1) -> float:
     for _ in range(rounds):
         started = time.perf_counter()
         work()
-        if DEVICE.type == "cuda":
+        if ON_GPU:
             torch.cuda.synchronize()
         times.append(time.perf_counter() - started)
     return statistics.median_low(times)
@@ -71,27 +74,36 @@ def seconds(work: Callable[[], object], rounds: int = 1) -> float:
 def peak_megabytes() -> str:
     """Since the last call."""
     gc.collect()
-    if DEVICE.type != "cuda":
+    if not ON_GPU:
         return "not measured"
-    peak = torch.cuda.max_memory_allocated() / 2**20
+    used, held = torch.cuda.max_memory_allocated() / 2**20, torch.cuda.max_memory_reserved() / 2**20
+    torch.cuda.empty_cache()
     torch.cuda.reset_peak_memory_stats()
-    return f"{peak:.0f} MB"
+    return f"{used:.0f} MB in use, {held:.0f} MB held"
+
+
+def stock_pipeline(base: Path, dtype: torch.dtype = torch.float32) -> diffusers.StableDiffusionPipeline:
+    pipeline = diffusers.StableDiffusionPipeline.from_pretrained(base, dtype=dtype).to(DEVICE)
+    pipeline.set_progress_bar_config(disable=True)
+    return pipeline
 
 
 def plain_step_seconds(pipeline: diffusers.StableDiffusionPipeline) -> float:
     """The usual LoRA loop, which encodes its images and prompts at each step."""
     unet, schedule = pipeline.unet, diffusers.DDPMScheduler.from_config(pipeline.scheduler.config)
     unet.add_adapter(peft.LoraConfig(r=4, lora_alpha=4, target_modules=ATTENTION))
+    diffusers.training_utils.cast_training_params(unet)
+    dtype = pipeline.vae.dtype
     optimiser = torch.optim.AdamW([p for p in unet.parameters() if p.requires_grad], 5e-4)
     images = torch.rand(RECIPE.batch, 3, SIDE, SIDE) * 2 - 1
 
     def step() -> None:
         with torch.no_grad():
-            latents = pipeline.vae.encode(images.to(DEVICE)).latent_dist.sample() * 0.18215
+            latents = pipeline.vae.encode(images.to(DEVICE, dtype)).latent_dist.sample() * 0.18215
             text, _ = pipeline.encode_prompt([PROMPT] * len(images), DEVICE, 1, False)
         noise, timesteps = torch.randn_like(latents), torch.randint(1000, (len(images),), device=DEVICE)
         prediction = unet(schedule.add_noise(latents, noise, timesteps), timesteps, text).sample
-        torch.nn.functional.mse_loss(prediction, noise).backward()
+        torch.nn.functional.mse_loss(prediction.float(), noise.float()).backward()
         optimiser.step()
         optimiser.zero_grad()
 
@@ -99,8 +111,8 @@ def plain_step_seconds(pipeline: diffusers.StableDiffusionPipeline) -> float:
 
 
 def our_step_seconds(denoiser: Denoiser) -> float:
-    """With its share of the encoding that is done once, for a run of the default length."""
-    count, exemplars = len(FLAWS), flawsmith.Generator(STEEL).exemplars
+    """With its share of what is done once, for a run of the default length."""
+    count, exemplars = RECIPE.views if ON_GPU else len(FLAWS), flawsmith.Generator(STEEL).exemplars
     started = time.perf_counter()
     denoiser.base.vae.to(DEVICE)
     lessons = Lessons.of(
@@ -108,8 +120,10 @@ def our_step_seconds(denoiser: Denoiser) -> float:
     )
     encoding = (time.perf_counter() - started) / count * RECIPE.views
     denoiser.base.vae.cpu()
+    denoiser.place(DEVICE)
     steps = training_steps(denoiser, lessons, 0)
-    return seconds(lambda: next(steps), ROUNDS) + encoding / RECIPE.steps
+    recording = seconds(lambda: next(steps)) if ON_GPU else 0
+    return seconds(lambda: next(steps), ROUNDS) + (encoding + recording) / RECIPE.steps
 
 
 def stock_latents(pipeline: diffusers.StableDiffusionPipeline) -> torch.Tensor:
@@ -123,33 +137,28 @@ def gap(first: torch.Tensor, second: torch.Tensor) -> str:
 
 
 def training(base: Path) -> None:
-    pipeline = diffusers.StableDiffusionPipeline.from_pretrained(base).to(DEVICE)
-    plain, plain_peak = plain_step_seconds(pipeline), peak_megabytes()
-    del pipeline
-    peak_megabytes()
-    denoiser = Denoiser(Base.load(str(base)), RECIPE, STEEL.classes, 0)
-    denoiser.place(DEVICE)
-    peak_megabytes()
-    ours, our_peak = our_step_seconds(denoiser), peak_megabytes()
-    rates = RECIPE.batch / plain, RECIPE.batch / ours
-    print(f"| Training, images/s | {rates[0]:.3f} | {rates[1]:.3f} | {plain / ours:.2f} |")
-    print(f"| Peak GPU memory in training | {plain_peak} | {our_peak} | |")
+    plain = {t: (plain_step_seconds(stock_pipeline(base, t)), peak_megabytes()) for t in PLAIN_TYPES}
+    ours = our_step_seconds(Denoiser(Base.load(str(base)), RECIPE, STEEL.classes, 0))
+    for title, (step, peak) in (plain | {"flawsmith": (ours, peak_megabytes())}).items():
+        print(f"Training, {title}: {RECIPE.batch / step:.3f} images/s, {step / ours:.2f}× as long; {peak}")
 
 
 def sampling(base: Path) -> None:
-    pipeline = diffusers.StableDiffusionPipeline.from_pretrained(base).to(DEVICE)
-    plain = seconds(partial(pipeline, PROMPT, SIDE, SIDE, 50, guidance_scale=7.5))
-    del pipeline
+    plain = min(
+        seconds(partial(stock_pipeline(base, t), PROMPT, SIDE, SIDE, 50, guidance_scale=7.5), SAMPLING_ROUNDS)
+        for t in PLAIN_TYPES
+    )
     flawsmith.fit(STEEL, base.with_name("stableidg"), method="stableidg", base=base, **BRIEF)
     generator = flawsmith.load_generator(base.with_name("stableidg"))
     generator.fault = lambda *_: None  # what random weights paint cannot be judged, so every try is kept
-    ours = np.mean([seconds(partial(generator.make, flawsmith.Request(label, 0))) for label in STEEL.classes])
-    print(f"| Seconds for an image | {plain:.1f} | {ours:.1f} | {plain / ours:.1f} |")
+    requests = (flawsmith.Request(label, 0) for label in STEEL.classes)
+    ours = np.mean([seconds(partial(generator.make, request), SAMPLING_ROUNDS) for request in requests])
+    print(f"| Seconds for an image | {plain:.3g} | {ours:.3g} | {plain / ours:.1f} |")
 
 
 def compatibility(base: Path) -> None:
     exact, lora = {"sampling_steps": 2, "precision": "fp32", "guidance": 1}, base.with_name("lora")
-    pipeline = diffusers.StableDiffusionPipeline.from_pretrained(base).to(DEVICE)
+    pipeline = stock_pipeline(base)
     stock = stock_latents(pipeline)
     denoiser = Denoiser(Base.load(str(base)), RECIPE.changed(exact), STEEL.classes, 0)
     denoiser.place(DEVICE)

@@ -26,6 +26,7 @@ from flawsmith.inspector.settings import Training
 from flawsmith.inspector.view import View
 from flawsmith.nets.backbone import best_device, pretrained_backbone
 from flawsmith.nets.checkpoint import Checkpoint
+from flawsmith.nets.gpu import repeatable
 from flawsmith.nets.training import optimise, seeded
 
 BACKBONE_RATE, HEAD_RATE = 4e-4, 3e-3
@@ -92,7 +93,7 @@ class Trainer:
         if done := min(checkpoint.steps_done if checkpoint else 0 for checkpoint in checkpoints):
             console.print(f"Going on from the checkpoint at step {done:,}")
         left = self.settings.steps - done
-        with cores_shared_among(len(arms)) as pool:
+        with repeatable(), cores_shared_among(len(arms)) as pool:  # or one arm would end it for another
             # The turn after the last step restores an arm that had none left.
             for _ in chain(track(range(left), "Training", left), [None]):
                 if time.monotonic() > deadline:

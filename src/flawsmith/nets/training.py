@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.seeds import derive_seed
 from flawsmith.nets.checkpoint import Checkpoint, parameters_of
+from flawsmith.nets.gpu import repeatable
 from flawsmith.nets.muon import Muon
 
 WARM_UP_SHARE = 0.05
@@ -20,7 +21,7 @@ WARM_UP_SHARE = 0.05
 def seeded(*key: int | str) -> Iterator[None]:
     """For the first weights of a network, without touching the caller's random state."""
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(derive_seed(*key))
+        torch.default_generator.manual_seed(derive_seed(*key))
         yield
 
 
@@ -32,6 +33,7 @@ def optimise(
     weight_decay: float = 0.05,
     decay: bool = True,
     from_nothing: bool = False,
+    strictly_repeatable: bool = False,
     checkpoint: Checkpoint | None = None,
     scaler: torch.amp.GradScaler | None = None,
 ) -> Iterator[float]:
@@ -47,16 +49,16 @@ def optimise(
         factor = min(1, (step + 1) / (WARM_UP_SHARE * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * factor if decay else rate
-        loss = loss_at(step)
-        if not loss.isfinite():
+        optimiser.zero_grad()
+        with repeatable(strictly_repeatable):
+            scaler.scale(loss := loss_at(step)).backward()
+        if not math.isfinite(value := loss.item()):
             fix = "Try another --seed or, for a generator, --set a lower rate; for diffusion, precision=fp32"
             raise FlawsmithError(f"the loss stopped being finite at step {step}", fix=fix)
-        optimiser.zero_grad()
-        scaler.scale(loss).backward()
         scaler.unscale_(optimiser)
         nn.utils.clip_grad_norm_(parameters_of(optimiser), 5.0, foreach=True)
         scaler.step(optimiser)
         scaler.update()
         if checkpoint:
             checkpoint.save_if_due(step + 1, optimiser, scaler)
-        yield loss.item()
+        yield value

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import accelerate
 import numpy as np
 import torch
+import torch.utils.checkpoint
 from torch import Tensor
 
 from flawsmith.core.errors import FlawsmithError
@@ -68,7 +70,12 @@ def training_steps(
             fix=f"Add --set batch={cluster.num_processes * -(-recipe.batch // cluster.num_processes)}",
         )
     if denoiser.device.type == "cuda" and not denoiser.base.compact:
-        denoiser.unet.enable_gradient_checkpointing()
+        # Nothing in it is random, and the random state cannot be read while kernels are recorded.
+        denoiser.unet.enable_gradient_checkpointing(
+            partial(torch.utils.checkpoint.checkpoint, use_reentrant=False, preserve_rng_state=False)
+        )
+    if cluster.num_processes > 1:
+        denoiser.replayed = denoiser.predict  # a recording does not mix with the exchange of gradients
     prior = prior_latents(denoiser, seed) if recipe.prior else None
     shared = cluster.prepare_model(denoiser) if cluster.num_processes > 1 else denoiser
     share = slice(cluster.process_index, None, cluster.num_processes)
@@ -79,7 +86,7 @@ def training_steps(
     return optimise(
         [{"params": list(denoiser.learned().values()), "lr": recipe.rate}], loss_at, recipe.steps,
         weight_decay=0.01, decay=recipe.decay, checkpoint=checkpoint,
-        from_nothing=recipe.trains == "everything",
+        from_nothing=recipe.trains == "everything", strictly_repeatable=True,
         scaler=torch.amp.GradScaler(denoiser.device.type, enabled=denoiser.dtype == torch.float16),
     )  # fmt: skip
 
@@ -113,11 +120,11 @@ def batch_loss(
     if recipe.prompt_noise:
         shape = len(clean), base.tokenizer.model_max_length, base.unet.config.cross_attention_dim
         jitter = (recipe.prompt_noise * normal(rng, *shape))[share].to(denoiser.device)
-    clean, noisy, timesteps, hint, weight = (
-        tensor[share].to(denoiser.device) for tensor in (clean, noisy, timesteps, hint, weight)
+    wanted = prediction_of(denoiser, clean, noisy, timesteps)
+    wanted, noisy, timesteps, hint, weight = (
+        tensor[share].to(denoiser.device) for tensor in (wanted, noisy, timesteps, hint, weight)
     )
-    prediction = predict(noisy, timesteps, prompts[share], hint, jitter)
-    return (weight * (prediction - prediction_of(denoiser, clean, noisy, timesteps)).square()).mean()
+    return (weight * (predict(noisy, timesteps, prompts[share], hint, jitter) - wanted).square()).mean()
 
 
 def caption(denoiser: Denoiser, label: str | None, rng: np.random.Generator) -> str:

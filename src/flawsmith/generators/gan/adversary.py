@@ -54,14 +54,17 @@ def focal_loss(logits: Tensor, labels: Tensor, exponent: float) -> Tensor:
 def augmented(tiles: Tensor, draw: Draw) -> Tensor:
     """A shift and a cut-out that gradients pass through, so that few real tiles are not learned by heart."""
     shift = (draw.uniform(len(tiles), 2) - 0.5) / 4
-    moved = viewed(tiles, shift, torch.ones_like(shift), "nearest")
+    pixel = 2 / tiles.shape[-1]
+    moved = viewed(tiles, (shift / pixel).round() * pixel, torch.ones_like(shift), tiles.shape[-1])
     places = torch.linspace(0, 1, tiles.shape[-1], device=tiles.device)
     near = (places - draw.uniform(2, len(tiles), 1)).abs() < 0.15
     return moved * ~(near[0, :, None, :, None] & near[1, :, None, None, :])
 
 
-def viewed(tiles: Tensor, centres: Tensor, reach: Tensor, mode: str = "bilinear", side: int = 0) -> Tensor:
-    """A window of each tile, given by x and y from −1 to 1."""
-    matrices = torch.cat([torch.diag_embed(reach), centres[..., None]], dim=2)
-    grid = F.affine_grid(matrices, [len(tiles), 1, *[side or tiles.shape[-1]] * 2], align_corners=False)
-    return F.grid_sample(tiles, grid, mode, padding_mode="border", align_corners=False)
+def viewed(tiles: Tensor, centres: Tensor, reach: Tensor, side: int) -> Tensor:
+    """A window of each tile, given by x and y from −1 to 1. On a GPU, `grid_sample` would not repeat."""
+    old, new = (torch.arange(length, device=tiles.device) for length in (tiles.shape[-1], side))
+    places = centres[..., None] + reach[..., None] * ((2 * new + 1) / side - 1)
+    pixels = (((places + 1) * len(old) - 1) / 2).clamp(0, len(old) - 1)
+    across, down = (1 - (pixels[..., None] - old).abs()).clamp(min=0).split(1, dim=1)
+    return down @ tiles @ across.mT

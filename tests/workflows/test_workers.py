@@ -5,6 +5,7 @@ import socket
 from functools import partial
 from itertools import repeat
 from operator import call
+from threading import Barrier
 
 import psutil
 import pytest
@@ -14,7 +15,7 @@ import flawsmith
 from flawsmith import FlawsmithError
 from flawsmith.workflows.distribution import Team
 from flawsmith.workflows.journal import Journal
-from flawsmith.workflows.workers import Work
+from flawsmith.workflows.workers import Work, Worker
 
 MIXTURE = "transplant+parametric"
 
@@ -46,8 +47,13 @@ def alone(small_plant, tmp_path_factory):
 
 
 def part_way(monkeypatch, mishap):
-    """Calls `mishap` once, when the third batch of images is noted."""
-    calls, append = [], Journal.append
+    """Calls `mishap` once, when the third batch of images is noted. By then both workers are at work."""
+    calls, append, begin, both = [], Journal.append, Worker.begin, Barrier(2)
+
+    def together(self, work):
+        begin(self, work)
+        if not calls:
+            both.wait(120)
 
     def noting(self, entries):
         calls.append(len(entries))
@@ -56,6 +62,7 @@ def part_way(monkeypatch, mishap):
         append(self, entries)
 
     monkeypatch.setattr(Journal, "append", noting)
+    monkeypatch.setattr(Worker, "begin", together)
 
 
 def end_a_worker(mark):

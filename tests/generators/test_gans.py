@@ -60,7 +60,7 @@ def test_training_takes_the_tiles_nearer_to_the_real_ones(discs, tmp_path):
 
     def in_corners(steps):
         generator = flawsmith.load_generator(fitted(discs, tmp_path / str(steps), "stylegan", steps))
-        tiles = generator.painter.network(torch.zeros(32, dtype=torch.long), Draw(0, CPU))
+        tiles = generator.painter.network.cpu()(torch.zeros(32, dtype=torch.long), Draw(0, CPU))
         return float(tiles[:, -1, [0, 0, -1, -1], [0, -1, 0, -1]].mean())  # a disc leaves the corners free
 
     assert in_corners(300) < 0.3 * in_corners(1)
@@ -103,7 +103,7 @@ def test_each_option_changes_what_is_learned(discs, tmp_path):
 
 
 def test_a_collapse_ends_the_fit_and_saves_nothing(discs, tmp_path, monkeypatch):
-    monkeypatch.setattr(Draw, "normal", lambda self, *shape: torch.zeros(shape))
+    monkeypatch.setattr(Draw, "normal", lambda self, *shape: torch.zeros(shape, device=self.device))
     monkeypatch.setattr(training, "EARLIEST_COLLAPSE", 0)
     with pytest.raises(FlawsmithError, match="collapsed by step 50"):
         fitted(discs, tmp_path / "gan", "dcgan", 100)
@@ -121,6 +121,14 @@ def test_the_generators_loss_does_not_train_the_discriminator():
     own = softplus(-on_real).mean() + softplus(on_fake).mean()
     torch.testing.assert_close(found[0], torch.autograd.grad(own, first, retain_graph=True)[0])
     torch.testing.assert_close(found[1], torch.autograd.grad(softplus(-on_fake).mean(), fake)[0])
+
+
+def test_a_window_is_what_grid_sample_shows():
+    tiles, centres, reach = torch.randn(3, 2, 16, 16), torch.rand(3, 2) * 2 - 1, torch.rand(3, 2)
+    matrices = torch.cat([torch.diag_embed(reach), centres[..., None]], dim=2)
+    grid = torch.nn.functional.affine_grid(matrices, [3, 1, 8, 8], align_corners=False)
+    wanted = torch.nn.functional.grid_sample(tiles, grid, padding_mode="border", align_corners=False)
+    torch.testing.assert_close(adversary.viewed(tiles, centres, reach, 8), wanted, atol=1e-4, rtol=0)
 
 
 def test_the_focal_loss_is_its_formula():

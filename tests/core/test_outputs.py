@@ -1,8 +1,10 @@
 import json
+from operator import attrgetter
 
 import pytest
 from faults import remains_of_kills
 
+import flawsmith
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.outputs import output_folder, reserved
 
@@ -89,6 +91,13 @@ def test_unfinished_work_is_kept_for_its_own_job_and_inputs(tmp_path):
         write(tmp_path, {"a": "2"}, seed=1)
     assert interrupt(tmp_path, KeyboardInterrupt(), seed=0) == ["a"]
     assert interrupt(tmp_path, KeyboardInterrupt(), inputs=2, seed=0) == []
+
+
+@pytest.mark.parametrize("opener", ["load_dataset", "load_generator", "Inspector.load", "Classifier.load"])
+def test_reading_unfinished_work_says_so(tmp_path, opener):
+    interrupt(tmp_path, KeyboardInterrupt(), command="fit")
+    with pytest.raises(FlawsmithError, match="the fit that writes to this folder has not finished"):
+        attrgetter(opener)(flawsmith)(tmp_path)
 
 
 def test_after_a_mistake_other_options_may_be_tried(tmp_path):

@@ -26,6 +26,7 @@ from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.geometry import Floats
 from flawsmith.core.images import Pixels, write_file
 from flawsmith.core.manifests import read_manifest, reporting_damage, write_manifest
+from flawsmith.core.outputs import check_finished
 from flawsmith.nets.cache import BATCH
 
 ENCODER = "encoder.safetensors"
@@ -155,6 +156,7 @@ class Classifier:
         """Needs no network, and runs no code from the folder."""
         folder = Path(folder).expanduser()
         if not is_classifier(folder):
+            check_finished(folder)
             cause = f"not a classifier: it has no {MANIFEST}"
             raise FlawsmithError(cause, file=folder, fix="Give the folder that teach wrote")
         manifest = read_manifest(folder / MANIFEST, Manifest, "classifier")

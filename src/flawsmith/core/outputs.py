@@ -141,6 +141,16 @@ def claim(folder: Path, **job: object) -> Marker:
     return Marker(job=wanted, files=found.files)
 
 
+def check_finished(folder: Path) -> None:
+    """For a folder that lacks what was sought in it."""
+    if not (marker := _read_marker(folder)).files and _is_under_way(folder):
+        command = marker.job.get("command", "job")
+        fix = "Wait for it or, if it has stopped, give its command again"
+        raise FlawsmithError(
+            f"the {command} that writes to this folder has not finished", file=folder, fix=fix
+        )
+
+
 def _settle(folder: Path) -> None:
     """Puts a ready result in the earlier one's place. It needs no disk space, and may be begun again."""
     ready = folder / READY

@@ -7,6 +7,7 @@ from pathlib import Path
 from flawsmith.core.dataset import Dataset
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.images import IMAGE_SUFFIXES, OUTPUT_MARKER
+from flawsmith.core.outputs import check_finished
 from flawsmith.data import class_folders, coco, cvat, label_studio, labelme, masks, severstal, voc, yolo
 from flawsmith.data.folder import LABEL_SUFFIXES, Folder
 from flawsmith.data.mask_files import look_like_masks, named_masks, separate
@@ -95,6 +96,7 @@ def _open(path: Path) -> tuple[Folder, Labels]:
             return start, {}
     cause = "it is not a label file of a known format"
     if not start.images:
+        check_finished(path)
         cause = f"no images ({', '.join(sorted(IMAGE_SUFFIXES))}) were found"
         if outputs := _outputs_in(start.root):
             fix = f"To read flawsmith's own output, give its folder: {some_of(outputs)}"

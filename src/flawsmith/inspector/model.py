@@ -15,6 +15,7 @@ from flawsmith.core.extras import require_training
 from flawsmith.core.geometry import Mask
 from flawsmith.core.images import Pixels, read_image, write_file
 from flawsmith.core.manifests import read_manifest, reporting_damage, write_manifest
+from flawsmith.core.outputs import check_finished
 from flawsmith.inspector.answers import Inspection, Verdict
 from flawsmith.inspector.calibration import Calibration
 from flawsmith.inspector.decoding import blank_out, boxed_findings, outlined_findings
@@ -119,6 +120,8 @@ class Inspector:
 
             return cls.exported(OnnxFile.read(folder), runtime)
         if not (folder / MANIFEST).is_file():
+            check_finished(folder)
+            check_finished(folder.parent)  # a run's, whose model/ is still to come
             hint = (
                 f"Try {folder / 'model'}"
                 if (folder / "model").is_dir()

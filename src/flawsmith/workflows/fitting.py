@@ -14,7 +14,7 @@ from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.extras import require
 from flawsmith.core.manifests import write_manifest
-from flawsmith.core.outputs import PROGRESS, claim, output_folder
+from flawsmith.core.outputs import PROGRESS, check_finished, claim, output_folder
 from flawsmith.core.seeds import random_stream
 from flawsmith.data.reading import readable
 from flawsmith.generators import stored
@@ -185,6 +185,7 @@ def load_generator(
     """What `fit` wrote. `base` says where its base is now, if that has moved."""
     folder = as_path(folder)
     if not stored.is_generator(folder):
+        check_finished(folder)
         cause = f"not a generator: it has no {stored.MANIFEST}"
         raise FlawsmithError(cause, file=folder, fix="Give the folder that fit wrote")
     manifest, examples = stored.read_generator(folder)

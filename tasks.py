@@ -4,9 +4,9 @@ python tasks.py demo|test|lint [more arguments]
 """
 
 import os
+import shutil
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -25,12 +25,17 @@ def call(tool: str, *arguments: str) -> None:
 
 
 def set_up() -> None:
-    wanted = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
+    settings = ".python-version", "pyproject.toml", "constraints.txt"
+    wanted = b"".join((ROOT / name).read_bytes() for name in settings)
     installed = VENV / "installed"
     if installed.exists() and installed.read_bytes() == wanted:
         return
+    version = (ROOT / ".python-version").read_text().strip()
+    python = sys.executable if sys.version.startswith(f"{version}.") else shutil.which(f"python{version}")
+    if not python:
+        sys.exit(f"Run this with Python {version}, the newest that ONNX Runtime is built for.")
     print("Installing into .venv. PyTorch is large, so this takes a few minutes, once.", flush=True)
-    venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+    subprocess.run([python, "-m", "venv", "--clear", VENV], cwd=ROOT, check=True)
     call(
         "python", "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", "--editable", ".[dev]"
     )

@@ -118,8 +118,10 @@ def test_sharpness_difference_of_two_ramps():
     assert pairs.sharpness_difference(0.03 * ramp, 0.02 * ramp.T) == pytest.approx(20)
 
 
-def test_lpips_agrees_with_torchmetrics_on_the_same_trunk(pictures):
-    theirs = lpips._LPIPS(net="vgg", pnet_rand=True)
+def test_lpips_agrees_with_torchmetrics_on_the_same_trunk(pictures, monkeypatch):
+    with monkeypatch.context() as patch:  # torchmetrics cannot otherwise read its own weights
+        patch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
+        theirs = lpips._LPIPS(net="vgg", pnet_rand=True)
     trunk = timm.create_model("vgg16.tv_in1k", features_only=True)
     trunk.load_state_dict(dict(zip(trunk.state_dict(), theirs.net.state_dict().values(), strict=True)))
     tensors = [torch.from_numpy(picture).expand(1, 3, -1, -1) for picture in pictures]

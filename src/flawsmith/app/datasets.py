@@ -55,7 +55,7 @@ def convert(
     show(done, as_json, lambda conversion: print_conversion(conversion, out))
 
 
-def print_conversion(conversion: "Conversion", out: Path) -> None:
+def print_conversion(conversion: Conversion, out: Path) -> None:
     from flawsmith.data.text import counted
 
     kinds = f"{conversion.good} good, {conversion.unlabelled} unlabelled"
@@ -63,8 +63,8 @@ def print_conversion(conversion: "Conversion", out: Path) -> None:
     say(f"{images} and {counted(conversion.defects, 'defect')} written as {conversion.format}: {out}")
 
 
-def print_audit(audit: "Audit") -> None:
-    def span(spread: "Spread") -> str:
+def print_audit(audit: Audit) -> None:
+    def span(spread: Spread) -> str:
         return str(spread.min) if spread.min == spread.max else f"{spread.min}–{spread.max}"
 
     depths = " and ".join(f"{depth}-bit" for depth in audit.depths)

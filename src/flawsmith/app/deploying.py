@@ -100,7 +100,7 @@ def serve(
     )  # fmt: skip
 
 
-def read_pitch(text: str | None) -> "Pitch | None":
+def read_pitch(text: str | None) -> Pitch | None:
     """No comma parts the two, since 1,5 could be one number."""
     if text is None:
         return None
@@ -109,7 +109,7 @@ def read_pitch(text: str | None) -> "Pitch | None":
     return float(found[1]), float(found[2] or found[1])
 
 
-def print_export(exported: "Export") -> None:
+def print_export(exported: Export) -> None:
     say(f"Checked on {exported.frames} frames of {exported.source}.")
     rows = [
         [
@@ -124,7 +124,7 @@ def print_export(exported: "Export") -> None:
     say(f"File: {exported.file}\nReference inputs and outputs: {exported.reference}")
 
 
-def print_calibrated(calibrated: "Calibrated", out: Path | None) -> None:
+def print_calibrated(calibrated: Calibrated, out: Path | None) -> None:
     rows = [
         [title, f"{at.threshold:.3f}", f"{at.false_alarms} of {calibrated.frames}", f"under {at.proven:.1%}"]
         for title, at in (("The model's", calibrated.before), ("For the budget", calibrated.after))

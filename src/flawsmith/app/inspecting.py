@@ -113,10 +113,10 @@ def inspect(
         print_inspection(inspection)
 
 
-def print_inspection(inspection: "Inspection") -> None:
+def print_inspection(inspection: Inspection) -> None:
     from flawsmith.inspector.answers import Finding
 
-    def described(defect: "Defect") -> str:
+    def described(defect: Defect) -> str:
         text = f"{defect.label} {defect.score:.2f}"
         if isinstance(defect, Finding):
             text += f" {defect.size}{'' if defect.rejected else ' accepted'}"

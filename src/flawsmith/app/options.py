@@ -62,7 +62,7 @@ Json = Annotated[bool, Option("--json", help="Print nothing but JSON on stdout."
 NUMBER = r"\s*([+-]?(?:\d+\.?\d*|\.\d+))\s*"
 
 
-def read_range(option: str, text: str | None) -> "Range | None":
+def read_range(option: str, text: str | None) -> Range | None:
     if text is None:
         return None
     if not (found := re.fullmatch(f"{NUMBER}(?:[-–:]{NUMBER})?", text)):
@@ -78,7 +78,7 @@ def read_count(text: str | None) -> tuple[int, int] | None:
     return int(found[0]), int(found[1])
 
 
-def read_position(text: str | None) -> "Position | None":
+def read_position(text: str | None) -> Position | None:
     match text and text.strip().lower():
         case None:
             return None
@@ -101,7 +101,7 @@ def read_settings(texts: list[str] | None) -> dict[str, str]:
     return settings
 
 
-def read_mask(path: Path | None) -> "Mask | None":
+def read_mask(path: Path | None) -> Mask | None:
     """White on black, at any depth; 0 and 1 will do."""
     from flawsmith.core.images import read_image
 

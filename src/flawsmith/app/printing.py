@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -25,12 +25,11 @@ if TYPE_CHECKING:
     from flawsmith.workflows.synthesis import Generation
     from flawsmith.workflows.teaching import Teaching
 
-Result = TypeVar("Result", bound="BaseModel")
 
 console = Console(markup=False, highlight=False, emoji=False)
 
 
-def show(result: Result, as_json: bool, for_people: Callable[[Result], None]) -> None:
+def show[Result: "BaseModel"](result: Result, as_json: bool, for_people: Callable[[Result], None]) -> None:
     if as_json:
         print(json.dumps(result.model_dump(mode="json")))
     else:
@@ -54,18 +53,18 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
     console.print(table, crop=False)
 
 
-def print_generation(generation: "Generation", labels: Path) -> None:
+def print_generation(generation: Generation, labels: Path) -> None:
     print_table(["Class", "Images"], [[label, str(count)] for label, count in generation.images.items()])
     rejected = ", ".join(f"{count} {reason}" for reason, count in generation.rejected.items()) or "none"
     say(f"{generation.defects} defects made. Tries thrown away: {rejected}.\nLabels: {labels}")
 
 
-def print_gathered(gathered: "Gathered", out: Path) -> None:
+def print_gathered(gathered: Gathered, out: Path) -> None:
     print_table(["Model", "MB"], [[name, f"{size / 1e6:,.0f}"] for name, size in gathered.models.items()])
     say(f"Copy {out} to the other PC. There, set HF_HUB_CACHE to the copy, and HF_HUB_OFFLINE to 1.")
 
 
-def print_fitted(fitted: "Fitted", noun: str, out: Path | None) -> None:
+def print_fitted(fitted: Fitted, noun: str, out: Path | None) -> None:
     from flawsmith.core.progress import duration
 
     learned = f"{', '.join(fitted.classes) or 'the surface'} from {fitted.images} images"
@@ -86,8 +85,8 @@ QUALITY = {
 """Each figure's title and decimals."""
 
 
-def print_score(score: "Score") -> None:
-    def cells(figures: "Figures", name: str, decimals: int) -> list[str]:
+def print_score(score: Score) -> None:
+    def cells(figures: Figures, name: str, decimals: int) -> list[str]:
         value, floor = getattr(figures, name), figures.floor.get(name)
         low, high = figures.intervals.get(name, (value, value))
         reach = f" ±{max(high - value, value - low):.{decimals}f}" if low != high else ""
@@ -109,13 +108,13 @@ def print_score(score: "Score") -> None:
     say(f"Features: {score.extractor}. ± is a 95% interval. A floor is real against real.")
 
 
-def with_interval(measure: "Measure", estimate: "Estimate | None") -> str:
+def with_interval(measure: Measure, estimate: Estimate | None) -> str:
     if estimate is None:
         return "not measured"
     return f"{measure.show(estimate.value)} ({measure.show(estimate.low)} to {measure.show(estimate.high)})"
 
 
-def print_any_evaluation(evaluation: "Evaluation | ClassifierEvaluation", out: Path | None) -> None:
+def print_any_evaluation(evaluation: Evaluation | ClassifierEvaluation, out: Path | None) -> None:
     from flawsmith.workflows.steps import Evaluation
 
     if isinstance(evaluation, Evaluation):
@@ -124,8 +123,8 @@ def print_any_evaluation(evaluation: "Evaluation | ClassifierEvaluation", out: P
         print_classifier_evaluation(evaluation, out)
 
 
-def print_classifier_evaluation(evaluation: "ClassifierEvaluation", out: Path | None) -> None:
-    def share(estimate: "Estimate") -> str:
+def print_classifier_evaluation(evaluation: ClassifierEvaluation, out: Path | None) -> None:
+    def share(estimate: Estimate) -> str:
         return f"{estimate.value:.1%} ({estimate.low:.1%} to {estimate.high:.1%})"
 
     if taught := evaluation.taught:
@@ -156,7 +155,7 @@ def print_classifier_evaluation(evaluation: "ClassifierEvaluation", out: Path | 
         say(f"Report: {out / 'report.html'}")
 
 
-def print_teaching(teaching: "Teaching", out: Path) -> None:
+def print_teaching(teaching: Teaching, out: Path) -> None:
     rows = [
         [
             str(c.id),
@@ -177,7 +176,7 @@ def print_teaching(teaching: "Teaching", out: Path) -> None:
     say(f"Classifier: {out}")
 
 
-def print_classification(answer: "Classification") -> None:
+def print_classification(answer: Classification) -> None:
     if answer.label is None:
         say(f"cannot classify  {answer.image}  {answer.reason}", "yellow")
     else:
@@ -185,7 +184,7 @@ def print_classification(answer: "Classification") -> None:
         say(f"{answer.label}  {answer.score:.2f}  {answer.image}  (most like {like.image}, {like.label})")
 
 
-def print_evaluation(evaluation: "Evaluation") -> None:
+def print_evaluation(evaluation: Evaluation) -> None:
     from flawsmith.workflows.report.measures import MEASURES
 
     say(f"{evaluation.images} images in {evaluation.groups} groups; threshold {evaluation.threshold:.3f}")
@@ -202,7 +201,7 @@ def print_evaluation(evaluation: "Evaluation") -> None:
     print_table(["Class", *(MEASURES[key].title for key in keys)], rows)
 
 
-def print_report(report: "Report", out: Path) -> None:
+def print_report(report: Report, out: Path) -> None:
     from flawsmith.workflows.report.measures import MEASURES
 
     arms = report.control.overall, report.with_synthetic.overall
@@ -212,6 +211,6 @@ def print_report(report: "Report", out: Path) -> None:
     say(f"Report: {out / 'report.html'}\nModel:  {out / 'model'}")
 
 
-def print_comparison(comparison: "Comparison", out: Path) -> None:
+def print_comparison(comparison: Comparison, out: Path) -> None:
     print_table(*comparison.table())
     say(f"✓ and ✗ mark the changes that are beyond chance.\nTable and pictures: {out / 'comparison.html'}")

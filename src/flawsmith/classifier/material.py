@@ -29,7 +29,7 @@ class Material:
     def classes(self) -> int:
         return len(self.texts)
 
-    def keeping(self, support: Floats) -> "Material":
+    def keeping(self, support: Floats) -> Material:
         turned = self.turned[support] if len(self.turned) else self.turned
         return replace(self, support=self.support[support], labels=self.labels[support], turned=turned)
 

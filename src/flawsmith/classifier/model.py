@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Self
 
@@ -95,8 +95,8 @@ class Classifier:
         self, images: Iterable[Image], together: bool = False, unknown: bool = True
     ) -> Iterator[Classification]:
         """Only an image's pixels count: never its name, nor its folder."""
-        waiting, seen = iter(images), list[tuple[str, Floats | str]]()
-        while batch := list(islice(waiting, BATCH)):
+        seen: list[tuple[str, Floats | str]] = []
+        for batch in batched(images, BATCH, strict=False):
             seen += self._features(batch)
             if not together:
                 yield from self._answers(seen, False, unknown)

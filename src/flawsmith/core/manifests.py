@@ -5,15 +5,12 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel
 from safetensors import SafetensorError
 
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.images import write_file
-
-Manifest = TypeVar("Manifest", bound=BaseModel)
 
 CHECKSUMS = "sha256"
 
@@ -27,7 +24,7 @@ def write_manifest(path: Path, manifest: BaseModel, *weights: Path) -> None:
     write_file(path, text.encode())
 
 
-def read_manifest(path: Path, kind: type[Manifest], noun: str) -> Manifest:
+def read_manifest[Manifest: BaseModel](path: Path, kind: type[Manifest], noun: str) -> Manifest:
     """The default of the kind's `format_version` is the newest that can be read."""
     with reporting_damage(path.parent, noun):
         stored = json.loads(path.read_bytes())

@@ -201,7 +201,7 @@ def _is_under_way(folder: Path) -> bool:
 def _read_marker(folder: Path) -> Marker:
     try:
         return Marker.model_validate_json((folder / OUTPUT_MARKER).read_bytes())
-    except (OSError, ValidationError):
+    except OSError, ValidationError:
         return Marker(job={})
 
 

@@ -2,19 +2,16 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-
-Item = TypeVar("Item")
 
 LOG_INTERVAL_SECONDS = 20
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def track(items: Iterable[Item], title: str, total: int) -> Iterator[Item]:
+def track[Item](items: Iterable[Item], title: str, total: int) -> Iterator[Item]:
     """Yield the items behind a bar or, in a log file, with a line now and then."""
     if console.is_terminal:
         columns = TextColumn(title, markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.images import is_image, list_files
@@ -17,8 +17,6 @@ CLASS_LISTS = ("classes.txt", "labels.txt", "class_names.txt", "_darknet.labels"
 LABEL_SUFFIXES = frozenset({".csv", ".json", ".tsv", ".txt", ".xml", ".yaml", ".yml"})
 MANY_NAMESAKES = 8
 """With more images of one name, comparing each label's path with all of them would take too long."""
-
-Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -147,7 +145,7 @@ class Folder:
         }
 
 
-def _grouped(paths: Iterable[Path], key: Callable[[Path], Key]) -> dict[Key, list[Path]]:
+def _grouped[Key](paths: Iterable[Path], key: Callable[[Path], Key]) -> dict[Key, list[Path]]:
     groups: dict[Key, list[Path]] = {}
     for path in paths:
         groups.setdefault(key(path), []).append(path)

@@ -20,11 +20,11 @@ class Shot:
     label: str = ""
 
     @classmethod
-    def whole(cls, sample: Sample, label: str = "") -> "Shot":
+    def whole(cls, sample: Sample, label: str = "") -> Shot:
         return cls(sample, (0, 0, sample.width, sample.height), label)
 
     @classmethod
-    def around(cls, sample: Sample, box: Box, label: str) -> "Shot":
+    def around(cls, sample: Sample, box: Box, label: str) -> Shot:
         return cls(sample, crop_around(box, sample.width, sample.height), label)
 
     def pixels(self) -> Pixels:

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 from xml.etree.ElementTree import Element, ParseError, fromstring, iterparse
 
 import yaml
@@ -14,9 +14,6 @@ from pydantic import BaseModel, ValidationError
 
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.images import MOST_BYTES, MOST_NESTING, check_file_size
-
-Model = TypeVar("Model", bound=BaseModel)
-
 
 HEAD_BYTES = 2**20
 MOST_YAML_BYTES = 1_000_000
@@ -76,11 +73,11 @@ def read_yaml(path: Path) -> yaml.Node | None:
     return yaml.compose(text, yaml.BaseLoader)
 
 
-def read_json(path: Path, model: type[Model]) -> Model:
+def read_json[Model: BaseModel](path: Path, model: type[Model]) -> Model:
     return parse_json(read_text(path), model, path)
 
 
-def parse_json(text: str, model: type[Model], path: Path) -> Model:
+def parse_json[Model: BaseModel](text: str, model: type[Model], path: Path) -> Model:
     try:
         return model.model_validate_json(text)
     except ValidationError as error:

@@ -27,7 +27,7 @@ class Fitting:
     steps: int | None = None
     preset: str | None = None
     settings: Mapping[str, object] = field(default_factory=dict)
-    described: Mapping[str, "Style"] = field(default_factory=dict)
+    described: Mapping[str, Style] = field(default_factory=dict)
 
     @property
     def chosen(self) -> dict[str, object]:

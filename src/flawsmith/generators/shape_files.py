@@ -3,13 +3,10 @@
 from collections.abc import Callable
 from functools import lru_cache, wraps
 from pathlib import Path
-from typing import TypeVar
 
 from flawsmith.core.images import stamp
 
-Content = TypeVar("Content")
 
-
-def remembered(read: Callable[[Path], Content]) -> Callable[[Path], Content]:
+def remembered[Content](read: Callable[[Path], Content]) -> Callable[[Path], Content]:
     cached = lru_cache(64)(lambda path, _: read(path))
     return wraps(read)(lambda path: cached(path, stamp(path)))

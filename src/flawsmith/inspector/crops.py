@@ -37,7 +37,7 @@ class Patch:
     boxes: Floats
     """Rows of corners and class, for the box head."""
 
-    def cut(self, box: Box) -> "Patch":
+    def cut(self, box: Box) -> Patch:
         rows, columns = window = window_of(box)
         shift = [columns.start, rows.start, columns.start, rows.start, 0]
         return Patch(self.image[window].copy(), self.labels[window].copy(), self.boxes - shift)

@@ -30,7 +30,7 @@ class ExportedNetwork:
         return Maps(*(heads[name][0] if name in heads else None for name in HEADS.values()))
 
 
-def describe(file: OnnxFile, manifest: "Manifest") -> None:
+def describe(file: OnnxFile, manifest: Manifest) -> None:
     facts = {
         "classes": {"masks": manifest.outlined, "boxes": manifest.boxed},
         "threshold": manifest.calibration.threshold,

@@ -92,13 +92,13 @@ def prepare(view: viewing.View, values: Tensor) -> Tensor:
         signal = greyed(signal).round()
     if view.scale < 1:
         old, size = size, [(length.double() * view.scale).round().long().clamp(min=1) for length in size]
-        signal = (resampled(signal, *map(area, old, size)) + 0.5).floor()
+        signal = (resampled(signal, *map(area, old, size, strict=True)) + 0.5).floor()
     signal = (signal / white_level(np.dtype(view.dtypes[0]), view.bits) + DARK_OFFSET).log()
     cells = [count_of(length, viewing.LIGHT_CELL) for length in size]
-    light = resampled(signal, *map(area, size, cells))
+    light = resampled(signal, *map(area, size, cells, strict=True))
     light = resampled(light, *(gaussian(length, viewing.LIGHT_SIGMA_CELLS) for length in cells))
     light = (light - math.log(0.5)) * viewing.LIGHT_REMOVED + math.log(0.5)
-    signal = (signal - resampled(light, *map(linear, cells, size))) * viewing.GAIN
+    signal = (signal - resampled(light, *map(linear, cells, size, strict=True))) * viewing.GAIN
     down, across = (
         (1 - steps(length).minimum(length - 1 - steps(length)) / (2 * viewing.EDGE_FADE)).clamp(min=0) ** 2
         for length in size
@@ -113,7 +113,10 @@ def looks_at(turned_too: bool, image: Tensor) -> Tensor:
     turned = [
         count_of(n, MASK_STRIDE) * MASK_STRIDE - 1 - rows for n, rows in zip(size, straight, strict=True)
     ]
-    looks = [resampled(image, *map(picked, rows, size)) for rows in [straight, turned][: 1 + turned_too]]
+    looks = [
+        resampled(image, *map(picked, rows, size, strict=True))
+        for rows in [straight, turned][: 1 + turned_too]
+    ]
     return torch.stack(looks).permute(0, 3, 1, 2)
 
 

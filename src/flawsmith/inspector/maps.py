@@ -1,6 +1,6 @@
 """What a network says of a frame, in whichever library it runs."""
 
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from flawsmith.core.geometry import Floats
 
@@ -9,10 +9,8 @@ STRIDE = 16
 MASK_STRIDE = 2
 BOX_STRIDE = 8
 
-Array = TypeVar("Array")
 
-
-class Maps(NamedTuple, Generic[Array]):
+class Maps[Array](NamedTuple):
     """What the network says of each place. A head with no classes gives None."""
 
     masks: Array | None

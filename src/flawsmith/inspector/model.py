@@ -98,7 +98,7 @@ class Inspector:
         return sorted(findings, key=lambda defect: -defect.score)
 
     @property
-    def torch_network(self) -> "Network":
+    def torch_network(self) -> Network:
         from flawsmith.inspector.network import Network
 
         if not isinstance(self.network, Network):
@@ -146,7 +146,7 @@ class Inspector:
         return cls(manifest, network.to(best_device()).eval())
 
     @classmethod
-    def exported(cls, file: "OnnxFile", runtime: str | None = None) -> Self:
+    def exported(cls, file: OnnxFile, runtime: str | None = None) -> Self:
         from flawsmith.inspector.exported import ExportedNetwork
 
         return cls(file.manifest("inspector", Manifest), ExportedNetwork(file, runtime))

@@ -89,7 +89,7 @@ class Trainer:
             Checkpoint(keep / f".checkpoint-{number}", buffers=list(network.buffers())) if keep else None
             for number, network in enumerate(networks)
         ]
-        loops = list(map(self._steps, networks, crops, checkpoints))
+        loops = list(map(self._steps, networks, crops, checkpoints, strict=True))
         if done := min(checkpoint.steps_done if checkpoint else 0 for checkpoint in checkpoints):
             console.print(f"Going on from the checkpoint at step {done:,}")
         left = self.settings.steps - done

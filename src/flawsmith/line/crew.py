@@ -6,15 +6,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from typing import Self, TypeVar
+from typing import Self
 
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.inspector.model import Inspector
 
 MOST_WORKERS, ON_A_GPU = 1024, 4
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Crew:
@@ -41,7 +38,7 @@ class Crew:
     def hire(self, inspector: Inspector) -> Inspector:
         return replace(inspector, each=self._tiles.map)
 
-    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map[Item, Result](self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """In order, and only a few ahead of the reader."""
         waiting: deque[Future[Result]] = deque()
         for item in items:

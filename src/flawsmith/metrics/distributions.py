@@ -27,7 +27,7 @@ class Gram:
         real, made = real.astype(float), made.astype(float)
         return cls(real @ real.T, made @ made.T, real @ made.T, real.shape[1])
 
-    def part(self, real: Floats, made: Floats) -> "Gram":
+    def part(self, real: Floats, made: Floats) -> Gram:
         blocks = self.real[np.ix_(real, real)], self.made[np.ix_(made, made)], self.cross[np.ix_(real, made)]
         return Gram(*blocks, self.dimensions)
 

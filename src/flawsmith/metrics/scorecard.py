@@ -63,7 +63,7 @@ class Resampling:
     overall: dict[str, Resampled]
     classes: dict[str, dict[str, Resampled]]
 
-    def __sub__(self, other: "Resampling") -> "Resampling":
+    def __sub__(self, other: Resampling) -> Resampling:
         def less(ours: dict[str, Resampled], theirs: dict[str, Resampled]) -> dict[str, Resampled]:
             return {name: Resampled(figure.rows - theirs[name].rows) for name, figure in ours.items()}
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import timm
 import torch
@@ -14,14 +14,12 @@ from flawsmith.nets.hub import cached_first
 
 STRIDES = (4, 8, 16)
 
-Module = TypeVar("Module", bound=torch.nn.Module)
-
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def placed(network: Module) -> Module:
+def placed[Module: torch.nn.Module](network: Module) -> Module:
     """On the best device, laid out as convolutions run fastest."""
     return network.to(best_device()).to(memory_format=torch.channels_last)
 

@@ -5,7 +5,7 @@ import io
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -29,8 +29,7 @@ def weights_digest(network: nn.Module) -> str:
 def cached(images: Iterable[Floats], compute: Callable[[Floats], Floats], name: str) -> Iterator[Floats]:
     """`compute` takes a stack of images, and `name` must tell it from every other computation."""
     folder = Path(os.environ.get("FLAWSMITH_CACHE") or user_cache_path("flawsmith")) / name
-    waiting = iter(images)
-    while batch := list(islice(waiting, BATCH)):
+    for batch in batched(images, BATCH, strict=False):
         paths = [folder / f"{hashlib.sha256(image.tobytes()).hexdigest()[:32]}.npy" for image in batch]
         found = {}
         for index, path in enumerate(paths):

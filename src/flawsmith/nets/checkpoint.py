@@ -35,7 +35,7 @@ class Checkpoint:
         try:
             with safetensors.safe_open(self.path, "pt") as file:
                 return json.loads(file.metadata()["notes"])
-        except (FileNotFoundError, safetensors.SafetensorError):  # a power cut may leave half of one
+        except FileNotFoundError, safetensors.SafetensorError:  # a power cut may leave half of one
             return {"steps": 0}
 
     def restore(self, optimiser: torch.optim.Optimizer, scaler: torch.amp.GradScaler) -> int:

@@ -2,16 +2,13 @@
 
 from collections.abc import Callable
 from threading import Lock
-from typing import TypeVar
 
 from huggingface_hub import constants
-
-Loaded = TypeVar("Loaded")
 
 _switching = Lock()
 
 
-def cached_first(load: Callable[[], Loaded]) -> Loaded:
+def cached_first[Loaded](load: Callable[[], Loaded]) -> Loaded:
     """Left to themselves, the libraries ask the hub about every file on every load.
 
     The client's offline switch is the one way to stop that which timm, diffusers and transformers all obey.

@@ -19,7 +19,8 @@ class Lpips:
     def __init__(self, trunk: Any = None) -> None:
         self.trunk = (trunk or pretrained(TRUNK, None, features_only=True)).eval().to(best_device())
         path = distribution("torchmetrics").locate_file("torchmetrics/functional/image/lpips_models/vgg.pth")
-        weights = torch.load(str(path), map_location=best_device(), weights_only=True)
+        # It is too old for the safe loader, and as much a part of the installed package as its code.
+        weights = torch.load(str(path), map_location=best_device(), weights_only=False)
         self.weights = [weights[f"lin{level}.model.1.weight"] for level in range(5)]
 
     @torch.inference_mode()

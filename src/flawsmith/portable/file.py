@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import onnx
@@ -20,7 +20,6 @@ from flawsmith.portable.runtimes import runtime_named
 FORMAT_VERSION = 1
 PRODUCER = "flawsmith"
 
-Manifest = TypeVar("Manifest", bound=BaseModel)
 Run = Callable[[Floats], dict[str, Floats]]
 
 
@@ -69,7 +68,7 @@ class OnnxFile:
             self.model, {"kind": kind, **texts, "manifest": manifest.model_dump_json()}
         )
 
-    def manifest(self, kind: str, shape: type[Manifest]) -> Manifest:
+    def manifest[Manifest: BaseModel](self, kind: str, shape: type[Manifest]) -> Manifest:
         if self.kind != kind:
             verb = "classify" if self.kind == "classifier" else "inspect"
             raise FlawsmithError(f"it holds no {kind}", file=self.path, fix=f"Use it with {verb}")

@@ -117,7 +117,7 @@ async def read_body(request: Request, max_upload_mb: float) -> bytes:
                 body += chunk
                 if len(body) > max_upload_mb * 1e6:
                     raise HTTPException(413, too_large)
-    except (TimeoutError, ClientDisconnect):
+    except TimeoutError, ClientDisconnect:
         raise HTTPException(408, f"the request did not arrive whole in {UPLOAD_SECONDS} seconds") from None
     return bytes(body)
 
@@ -137,7 +137,7 @@ async def read_form(request: Request, body: bytes) -> Form:
     form = Form([], {})
     try:
         parsed = await Request(request.scope, again).form(max_files=MOST_FILES, max_part_size=LONGEST_FIELD)
-    except (ValueError, LookupError):
+    except ValueError, LookupError:
         raise HTTPException(400, "the multipart form is damaged") from None
     for key, value in parsed.multi_items():
         if isinstance(value, UploadFile):

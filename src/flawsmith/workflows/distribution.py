@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Event, Lock, Thread
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.progress import console
@@ -22,9 +22,6 @@ from flawsmith.workflows.workers import (
     on_ray,
     on_this_machine,
 )
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 LOOK_SECONDS = 1.0
 WORTH_WORKERS = 2.0
@@ -42,7 +39,7 @@ class Errand:
     tries: int = 0
 
 
-class Team(Generic[Item, Result]):
+class Team[Item, Result]:
     """A context whose `map` may be called many times. If a worker dies, its item goes to another.
 
     Without `workers` or `ray`, this process does the work with the function `here`, and is joined by

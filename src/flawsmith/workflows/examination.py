@@ -151,7 +151,7 @@ def taught_marks(classifier: Classifier, exam: Exam) -> Taught | None:
     labels = [label for label in classifier.classes if label in truth]
     marks = zip(
         labels,
-        *precision_recall_fscore_support(truth, likeliest, labels=labels, zero_division=0),
+        *precision_recall_fscore_support(truth, likeliest, labels=labels, average=None, zero_division=0),
         strict=True,
     )
     familiar = familiarity(classifier.material, exam.features, classifier.judge.alone(exam.features).likeness)

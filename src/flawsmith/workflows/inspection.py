@@ -25,7 +25,7 @@ from flawsmith.workflows.models import MmPerPixel, open_inspector, open_namer, o
 from flawsmith.workflows.records import recorded
 from flawsmith.workflows.workers import Work
 
-Frames = Generator[Inspection, None, None]
+Frames = Generator[Inspection]
 Parts = list[tuple[str | None, list[Path]]]
 """The frames of each part. Those that belong to none have no name."""
 

@@ -106,7 +106,7 @@ def drawn_classes(samples: Sequence[Sample]) -> list[str]:
 
 
 def evaluate(
-    model: "Model | Classifier",
+    model: Model | Classifier,
     data: Data,
     *,
     split: Location | None = None,
@@ -114,7 +114,7 @@ def evaluate(
     unlabelled_is_good: bool = False,
     examination: Examination | None = None,
     out: Location | None = None,
-) -> "Evaluation | ClassifierEvaluation":
+) -> Evaluation | ClassifierEvaluation:
     """Scores a model on the real images that it has never seen: of `data`, or of `split`'s test side.
 
     A classifier also sits the `examination`'s episodes, and has its report written into `out`.

@@ -17,7 +17,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import cv2
 
@@ -27,8 +27,6 @@ from flawsmith.core.manifests import first_line
 from flawsmith.line.crew import cores
 from flawsmith.workflows.fingerprints import own_version
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Reply = tuple[Any, Exception | None]
 
 CONNECT_SECONDS = 5
@@ -37,7 +35,7 @@ SHARED_STORAGE = "Keep it on storage that every node has at the same path"
 
 
 @dataclass(frozen=True)
-class Work(Generic[Item, Result]):
+class Work[Item, Result]:
     """What each worker is told. It is pickled, as are the items and their results."""
 
     set_up: Callable[[], Callable[[Item], Result]]

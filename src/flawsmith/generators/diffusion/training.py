@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import batched
 
 import accelerate
 import numpy as np
@@ -37,10 +37,9 @@ class Lessons:
     labels: list[str | None]
 
     @classmethod
-    def of(cls, denoiser: Denoiser, views: Iterable[View], count: int) -> "Lessons":
+    def of(cls, denoiser: Denoiser, views: Iterable[View], count: int) -> Lessons:
         latents, masks, labels = [], [], []
-        waiting = track(views, "Encoding", count)
-        while batch := list(islice(waiting, at_a_time(denoiser))):
+        for batch in batched(track(views, "Encoding", count), at_a_time(denoiser), strict=False):
             latents.append(denoiser.base.encode([view.tile for view in batch]).cpu())
             masks += [(view.mask * 255).round().astype(np.uint8) for view in batch]
             labels += [view.label for view in batch]

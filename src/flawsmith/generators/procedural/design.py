@@ -50,7 +50,7 @@ class Design:
 
 def measured_style(exemplar: Exemplar, habit: Habit) -> Style:
     inside = exemplar.depth > 0
-    area, (xx, yy, xy) = inside.sum(), exemplar.moments
+    area, (xx, yy, xy) = int(inside.sum()), exemplar.moments
     # The sides of the rectangle that has the same second moments.
     breadth, length = np.sqrt(np.linalg.eigvalsh([[xx, xy], [xy, yy]]).clip(0) * 12 / area + 1).tolist()
     tone = as_grey(exemplar.tone)[inside]

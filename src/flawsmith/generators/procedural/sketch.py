@@ -117,8 +117,8 @@ def draw_sketch(
     ):
         return None
     relief = cv2.copyMakeBorder(relief, RIM, RIM, RIM, RIM, cv2.BORDER_CONSTANT, value=0)
-    share = relief / relief.max()
-    alpha = np.minimum(share / np.float32(2 * FAINTEST), 1) * (share > FAINTEST)
+    level = relief / relief.max()
+    alpha = np.minimum(level / np.float32(2 * FAINTEST), 1) * (level > FAINTEST)
     pitch = drawn(style.pitch, rng) if style.pitch else 0
     step = np.array([0, pitch] if cos >= sin else [pitch, 0]).round().astype(int)
     return sketch_of(design, relief, alpha, width, gaps, surroundings, step, rng)

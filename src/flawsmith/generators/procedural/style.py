@@ -97,7 +97,7 @@ class Style(Settings, frozen=True):
         usual = {"pitch": PITCH if self.shape == "roll mark" else None, **USUAL[self.shape]._asdict()}
         missing = {name: value for name, value in usual.items() if getattr(self, name) is None}
         if self.width and not self.length:  # what is stated holds, and the usual gives way
-            missing["length"] = tuple(map(max, missing["length"], self.width))
+            missing["length"] = tuple(map(max, missing["length"], self.width, strict=True))
         if self.length and not self.width:
             missing["width"] = min(missing["width"][0], self.length[0]), missing["width"][1]
         return self.model_copy(update=missing)

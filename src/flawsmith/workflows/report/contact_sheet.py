@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,8 +15,6 @@ from flawsmith.workflows.report.templates import template
 
 PER_CLASS, PER_FINDING, PER_ROW = 21, 6, 7
 MOST_CLASSES = 60
-
-Item = TypeVar("Item")
 
 
 def render_contact_sheet(dataset: Dataset, audit: Audit) -> str:
@@ -73,6 +70,6 @@ def _state(sample: Sample) -> str:
     return labels or ("good" if sample.good else "unlabelled")
 
 
-def _spread(items: Sequence[Item], most: int) -> list[Item]:
+def _spread[Item](items: Sequence[Item], most: int) -> list[Item]:
     """Evenly from the first to the last."""
     return [items[index] for index in np.linspace(0, len(items) - 1, min(most, len(items))).astype(int)]

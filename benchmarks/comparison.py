@@ -12,7 +12,7 @@ import flawsmith
 from flawsmith.generators.methods import BASE, METHODS, mixture_named
 from flawsmith.workflows.comparison import contenders
 
-INSPECTOR_STEPS, PER_CLASS, BASE_STEPS = 200, 20, 1600
+INSPECTOR_STEPS, PER_CLASS, BASE_STEPS = 400, 40, 1600
 FIT_STEPS = {method.name: 300 for method in METHODS if method.needs == BASE} | {"ddpm": 1000}
 EXTRACTOR = "convnext_atto.d2_in1k"
 

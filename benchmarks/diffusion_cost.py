@@ -122,8 +122,8 @@ def our_step_seconds(denoiser: Denoiser) -> float:
     denoiser.base.vae.cpu()
     denoiser.place(DEVICE)
     steps = training_steps(denoiser, lessons, 0)
-    recording = seconds(lambda: next(steps)) if ON_GPU else 0
-    return seconds(lambda: next(steps), ROUNDS) + (encoding + recording) / RECIPE.steps
+    warming = seconds(lambda: next(steps)) if ON_GPU else 0
+    return seconds(lambda: next(steps), ROUNDS) + (encoding + warming) / RECIPE.steps
 
 
 def stock_latents(pipeline: diffusers.StableDiffusionPipeline) -> torch.Tensor:

@@ -26,8 +26,7 @@ from flawsmith.inspector.settings import Training
 from flawsmith.inspector.view import View
 from flawsmith.nets.backbone import best_device, pretrained_backbone
 from flawsmith.nets.checkpoint import Checkpoint
-from flawsmith.nets.gpu import repeatable
-from flawsmith.nets.training import optimise, seeded
+from flawsmith.nets.training import optimise, repeatable, seeded
 
 BACKBONE_RATE, HEAD_RATE = 4e-4, 3e-3
 MOST_CLASSES = 250

@@ -8,8 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from flawsmith.nets.gpu import Replayed
-
 MOMENTUM = 0.9
 NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
 SMALLEST_SIDE = 16
@@ -17,10 +15,6 @@ SMALLEST_SIDE = 16
 
 class Muon(torch.optim.AdamW):
     """Matrices step along their orthogonalised momentum, at the size of an AdamW step. The rest use AdamW."""
-
-    def __init__(self, *given: Any, **options: Any) -> None:
-        super().__init__(*given, **options)
-        self._orthogonalised = Replayed(orthogonalised)
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -31,7 +25,7 @@ class Muon(torch.optim.AdamW):
                 if not (state := self.state[parameter]):  # AdamW expects a step in any state that it loads
                     state.update(momentum=torch.zeros_like(parameter), step=torch.zeros(()))
                 momentum = state["momentum"].lerp_(gradient, 1 - MOMENTUM)
-                update = self._orthogonalised(gradient.lerp(momentum, MOMENTUM).flatten(1))
+                update = orthogonalised(gradient.lerp(momentum, MOMENTUM).flatten(1))
                 parameter.mul_(1 - group["lr"] * group["weight_decay"])
                 parameter.sub_(update.view_as(parameter), alpha=0.2 * group["lr"] * max(update.shape) ** 0.5)
                 parameter.grad = None  # so that AdamW passes over it

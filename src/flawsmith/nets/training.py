@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.seeds import derive_seed
 from flawsmith.nets.checkpoint import Checkpoint, parameters_of
-from flawsmith.nets.gpu import repeatable
 from flawsmith.nets.muon import Muon
 
 WARM_UP_SHARE = 0.05
@@ -25,6 +24,19 @@ def seeded(*key: int | str) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """A GPU's fastest kernels add in no fixed order, so that no two trainings would end alike."""
+    if not torch.cuda.is_available() or torch.are_deterministic_algorithms_enabled():
+        yield
+        return
+    torch.use_deterministic_algorithms(True, warn_only=True)  # a user's network may have no such kernels
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
 def optimise(
     parameter_groups: list[dict[str, Any]],
     loss_at: Callable[[int], Tensor],
@@ -33,7 +45,6 @@ def optimise(
     weight_decay: float = 0.05,
     decay: bool = True,
     from_nothing: bool = False,
-    strictly_repeatable: bool = False,
     checkpoint: Checkpoint | None = None,
     scaler: torch.amp.GradScaler | None = None,
 ) -> Iterator[float]:
@@ -50,7 +61,7 @@ def optimise(
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * factor if decay else rate
         optimiser.zero_grad()
-        with repeatable(strictly_repeatable):
+        with repeatable():
             scaler.scale(loss := loss_at(step)).backward()
         if not math.isfinite(value := loss.item()):
             fix = "Try another --seed or, for a generator, --set a lower rate; for diffusion, precision=fp32"

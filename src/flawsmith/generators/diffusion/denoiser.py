@@ -12,7 +12,6 @@ from flawsmith.data.text import in_words
 from flawsmith.generators.diffusion.base import Base
 from flawsmith.generators.diffusion.prompts import IDENTIFIERS, prompt_for
 from flawsmith.generators.diffusion.recipes import Recipe
-from flawsmith.nets.gpu import Function, Replayed
 from flawsmith.nets.memory import keep_freed_memory
 from flawsmith.nets.training import seeded
 
@@ -82,7 +81,6 @@ class Denoiser(nn.Module):
                 parameter.data = parameter.data.to(self.dtype, memory_format=layout)
         self.device = device
         self.to(device)
-        self.replayed: Function = Replayed(self.predict, self.learned().values())
 
     def forward(
         self,
@@ -96,11 +94,7 @@ class Denoiser(nn.Module):
         text = self._embed(prompts).to(self.device)
         if jitter is not None:
             text = text + jitter * text.detach().std()
-        usual = mask.shape[2:] == (self.recipe.tile,) * 2  # other sizes are too many to record
-        return (self.replayed if usual else self.predict)(noisy, timesteps.to(self.device), text, mask)
-
-    def predict(self, noisy: Tensor, timesteps: Tensor, text: Tensor, mask: Tensor) -> Tensor:
-        with torch.autocast(self.device.type, self.dtype, self.dtype != torch.float32, cache_enabled=False):
+        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
             residuals = {}
             if self.controlnet is not None:
                 down, middle = self.controlnet(noisy, timesteps, text, mask, return_dict=False)

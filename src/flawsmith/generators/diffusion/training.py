@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import batched
 
 import accelerate
 import numpy as np
 import torch
-import torch.utils.checkpoint
 from torch import Tensor
 
 from flawsmith.core.errors import FlawsmithError
@@ -69,12 +67,7 @@ def training_steps(
             fix=f"Add --set batch={cluster.num_processes * -(-recipe.batch // cluster.num_processes)}",
         )
     if denoiser.device.type == "cuda" and not denoiser.base.compact:
-        # Nothing in it is random, and the random state cannot be read while kernels are recorded.
-        denoiser.unet.enable_gradient_checkpointing(
-            partial(torch.utils.checkpoint.checkpoint, use_reentrant=False, preserve_rng_state=False)
-        )
-    if cluster.num_processes > 1:
-        denoiser.replayed = denoiser.predict  # a recording does not mix with the exchange of gradients
+        denoiser.unet.enable_gradient_checkpointing()
     prior = prior_latents(denoiser, seed) if recipe.prior else None
     shared = cluster.prepare_model(denoiser) if cluster.num_processes > 1 else denoiser
     share = slice(cluster.process_index, None, cluster.num_processes)
@@ -85,7 +78,7 @@ def training_steps(
     return optimise(
         [{"params": list(denoiser.learned().values()), "lr": recipe.rate}], loss_at, recipe.steps,
         weight_decay=0.01, decay=recipe.decay, checkpoint=checkpoint,
-        from_nothing=recipe.trains == "everything", strictly_repeatable=True,
+        from_nothing=recipe.trains == "everything",
         scaler=torch.amp.GradScaler(denoiser.device.type, enabled=denoiser.dtype == torch.float16),
     )  # fmt: skip
 

@@ -1,11 +1,24 @@
+import inspect
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from hatchling.build import build_wheel
 
+import flawsmith
+
 ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("name", flawsmith.__all__)
+def test_signatures_can_be_read_as_notebooks_and_mocks_do(name):
+    public = getattr(flawsmith, name)
+    members = [getattr(public, key, None) for key in vars(public)] if inspect.isclass(public) else [public]
+    for function in members:
+        if inspect.isfunction(function) or inspect.ismethod(function):
+            assert str(inspect.signature(function)).startswith("(")
 
 
 def test_a_built_wheel_runs_the_demo_outside_the_checkout(tmp_path, monkeypatch, tiny_backbone):

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 console = Console(markup=False, highlight=False, emoji=False)
 
 
-def show[Result: "BaseModel"](result: Result, as_json: bool, for_people: Callable[[Result], None]) -> None:
+def show[Result: BaseModel](result: Result, as_json: bool, for_people: Callable[[Result], None]) -> None:
     if as_json:
         print(json.dumps(result.model_dump(mode="json")))
     else:

@@ -1,5 +1,7 @@
 """A trained inspector: its answers, and its stored form. Only a model's folder needs torch."""
 
+from __future__ import annotations  # or inspect.signature would trip on names that are imported lazily
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path

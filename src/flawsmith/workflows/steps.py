@@ -1,5 +1,7 @@
 """`train` and `evaluate`."""
 
+from __future__ import annotations  # or inspect.signature would trip on names that are imported lazily
+
 import math
 from collections.abc import Sequence
 from dataclasses import replace

@@ -35,7 +35,9 @@ def set_up() -> None:
     if not python:
         sys.exit(f"Run this with Python {version}, the newest that ONNX Runtime is built for.")
     print("Installing into .venv. PyTorch is large, so this takes a few minutes, once.", flush=True)
-    subprocess.run([python, "-m", "venv", "--clear", VENV], cwd=ROOT, check=True)
+    made = VENV / "pyvenv.cfg"
+    if not made.exists() or f"= {version}." not in made.read_text():
+        subprocess.run([python, "-m", "venv", "--clear", VENV], cwd=ROOT, check=True)
     call(
         "python", "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt", "--editable", ".[dev]"
     )

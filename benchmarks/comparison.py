@@ -6,7 +6,7 @@ python benchmarks/comparison.py DATA OUT magnetic-tile|neu-det [--methods NAMES]
 import argparse
 from pathlib import Path
 
-from sets import groups_file, split_file
+from sets import compact_base, groups_file, split_file
 
 import flawsmith
 from flawsmith.generators.methods import BASE, METHODS, mixture_named
@@ -25,15 +25,13 @@ def main() -> None:
     parser.add_argument("--methods", default="all")
     parser.add_argument("--workers", type=int)
     given = parser.parse_args()
-    data, base = given.data / given.name, given.out / f"short-base-{given.name}"
     split, groups = split_file(given.data, given.name), groups_file(given.data, given.name)
     used = {method for name in contenders(given.methods) for method in mixture_named(name)}
     needs_base = any(method.needs == BASE for method in used)
-    if needs_base and not (base / "model_index.json").exists():
-        flawsmith.pretrain(data, base, split=split, steps=BASE_STEPS)
+    base = compact_base(given.data, given.out, given.name, BASE_STEPS) if needs_base else None
     comparison = flawsmith.compare(
-        data, given.out / f"comparison-{given.name}", given.methods, split=split, groups=groups,
-        base=base if needs_base else None,
+        given.data / given.name, given.out / f"comparison-{given.name}", given.methods,
+        split=split, groups=groups, base=base,
         settings={f"{m.name}.steps": FIT_STEPS[m.name] for m in used if m.name in FIT_STEPS},
         per_class=PER_CLASS, training=flawsmith.Training(INSPECTOR_STEPS), extractor=EXTRACTOR,
         workers=given.workers,

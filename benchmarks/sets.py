@@ -21,8 +21,8 @@ def sides_of(data: Path, name: str, seed: int = 0) -> Split:
     return split_dataset(dataset, split=split_file(data, name, seed), groups=groups_file(data, name))
 
 
-def compact_base(data: Path, out: Path, name: str) -> Path:
+def compact_base(data: Path, out: Path, name: str, steps: int | None = None) -> Path:
     """Pretrained on the training and unlabelled images of split 0, once."""
-    if not ((base := out / f"base-{name}") / "model_index.json").exists():
-        flawsmith.pretrain(data / name, base, split=split_file(data, name))
+    if not ((base := out / f"base-{name}-{steps or 'default'}") / "model_index.json").exists():
+        flawsmith.pretrain(data / name, base, split=split_file(data, name), steps=steps)
     return base

@@ -11,12 +11,12 @@ import statistics
 from pathlib import Path
 
 from cost import cost_of
-from sets import groups_file, split_file
+from sets import options_of
 
 SETS = {
     "neu-det": ["map50", "map50_95", "recall"],
-    "magnetic-tile": ["iou", "auroc", "frame_recall", "false_alarms"],
-    "ball-screws": ["auroc", "iou", "frame_recall", "false_alarms"],
+    "magnetic-tile": ["iou", "auroc", "missed_frames", "frame_recall", "false_alarms"],
+    "ball-screws": ["auroc", "iou", "missed_frames", "frame_recall", "false_alarms"],
 }
 
 
@@ -33,10 +33,7 @@ def result_of(out: Path, *arguments: object) -> dict:
 
 
 def run(data: Path, out: Path, name: str, seed: int) -> dict:
-    options = ["--split", split_file(data, name, seed), "--unlabelled-is-good"]
-    if groups := groups_file(data, name):
-        options += ["--groups", groups]
-    return result_of(out / f"{name}-{seed}", "run", data / name, *options)
+    return result_of(out / f"{name}-{seed}", "run", data / name, *options_of(data, name, seed))
 
 
 def summary(values: list[float]) -> str:

@@ -16,6 +16,17 @@ def groups_file(data: Path, name: str) -> Path | None:
     return groups if (groups := data / "groups" / f"{name}.csv").exists() else None
 
 
+def options_of(data: Path, name: str, seed: int = 0) -> list[object]:
+    """For the command line."""
+    groups = groups_file(data, name)
+    return [
+        "--split",
+        split_file(data, name, seed),
+        "--unlabelled-is-good",
+        *(["--groups", groups] if groups else []),
+    ]
+
+
 def sides_of(data: Path, name: str, seed: int = 0) -> Split:
     dataset = flawsmith.load_dataset(data / name, unlabelled_is_good=True)
     return split_dataset(dataset, split=split_file(data, name, seed), groups=groups_file(data, name))

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from flawsmith.workflows.comparison import compare as compare
     from flawsmith.workflows.conversion import convert as convert
     from flawsmith.workflows.demonstration import demo as demo
+    from flawsmith.workflows.distillation import distil as distil
     from flawsmith.workflows.exporting import export as export
     from flawsmith.workflows.fitting import fit as fit
     from flawsmith.workflows.fitting import load_generator as load_generator
@@ -58,6 +59,7 @@ _HOMES = {
     "workflows.comparison": ["compare"],
     "workflows.conversion": ["convert"],
     "workflows.demonstration": ["demo"],
+    "workflows.distillation": ["distil"],
     "workflows.exporting": ["export"],
     "workflows.fitting": ["fit", "load_generator", "pretrain"],
     "workflows.gathering": ["gather"],

@@ -24,7 +24,7 @@ IN_TENSORRT = {
     "Abs", "Add", "And", "AveragePool", "Cast", "Ceil", "Clip", "Concat", "Constant", "ConstantOfShape",
     "Conv", "DepthToSpace", "DequantizeLinear", "Div", "Equal", "Erf", "Exp", "Expand", "Flatten", "Floor",
     "Gather", "Gemm", "GlobalAveragePool", "Greater", "GreaterOrEqual", "Identity", "LayerNormalization",
-    "Less", "Log", "MatMul", "Max", "Min", "Mul", "Neg", "Pow", "QuantizeLinear", "Range", "ReduceL1",
+    "Less", "Log", "MatMul", "Max", "Min", "Mul", "Neg", "Pad", "Pow", "QuantizeLinear", "Range", "ReduceL1",
     "ReduceL2", "ReduceLogSumExp", "ReduceMax", "ReduceMean",
     "ReduceMin", "ReduceSum", "Relu", "Reshape", "Resize",
     "Round", "ScatterElements", "Shape", "Sigmoid", "Slice", "Softmax", "Sqrt", "Sub", "Tanh", "TopK",
@@ -60,22 +60,24 @@ def test_it_answers_as_the_model_does_on_whole_and_tiled_frames(exported, model,
 
 
 @pytest.mark.parametrize(
-    ("runtime", "changes"),
+    ("runtime", "second_look", "changes"),
     [
-        ("onnxruntime", {"scale": 0.5}),
-        ("onnxruntime", {"scale": 0.81, "colour": True, "bits": 12, "dtypes": ["uint16"]}),
-        ("openvino", {"scale": 0.37, "bits": 12, "dtypes": ["uint16"]}),
+        ("onnxruntime", "for masks", {"scale": 0.5}),
+        ("onnxruntime", "never", {"scale": 0.81, "colour": True, "bits": 12, "dtypes": ["uint16"]}),
+        ("openvino", "always", {"scale": 0.37, "bits": 12, "dtypes": ["uint16"]}),
     ],
 )
-def test_the_graph_prepares_raw_pixels_as_the_model_does(model, runtime, changes):
+def test_the_graph_prepares_raw_pixels_as_the_model_does(model, runtime, second_look, changes):
     native = Inspector.load(model)
     view = native.manifest.view.model_copy(update=changes)
-    native = replace(native, manifest=native.manifest.model_copy(update={"view": view}))
+    layout = native.manifest.layout.model_copy(update={"second_look": second_look})
+    native = replace(native, manifest=native.manifest.model_copy(update={"view": view, "layout": layout}))
     run = exported_inspector(native, Path("unsaved.onnx")).session(runtime)
     grey = plate(100).pixels() * np.linspace(0.6, 1, 160) * (2**view.bits / 256)
     for frame in (grey, grey[:17, :131], np.dstack([grey, grey * 0.9, grey[::-1]])[:115]):
         pixels = frame.astype(view.dtypes[0])
-        outputs, maps = run(np.atleast_3d(pixels)[None]), steady_maps(native.network, view.prepare(pixels))
+        outputs = run(np.atleast_3d(pixels)[None])
+        maps = steady_maps(native.network, view.prepare(pixels), native.manifest.turn)
         assert outputs["masks"][0] == pytest.approx(maps.masks, abs=0.05)
         assert outputs["boxes"][0] == pytest.approx(maps.boxes, abs=0.05, rel=0.01)
         assert outputs["score"][0] == pytest.approx(native.inspect(pixels).score, abs=2e-3)
@@ -151,7 +153,7 @@ def test_mistakes_are_named_and_harm_nothing(cli, model, exported, frames, tmp_p
     (other := tmp_path / "other.onnx").write_bytes(b"the user's own")
     (cut := tmp_path / "cut.onnx").write_bytes(exported.read_bytes()[:5000])
     newer = OnnxFile.read(exported)
-    onnx.helper.set_model_props(newer.model, newer.metadata | {"format_version": "2"})
+    onnx.helper.set_model_props(newer.model, newer.metadata | {"format_version": "99"})
     newer.write(tmp_path / "newer.onnx")
     for arguments, message in [
         (["export", model, "-o", other], "in the way"),

@@ -126,7 +126,7 @@ def test_a_full_queue_answers_503_and_recovers(serving, exported):
 
 class Held:
     def __init__(self, network, opened):
-        self.network, self.opened, self.outlines = network, opened, network.outlines
+        self.network, self.opened = network, opened
 
     def look(self, tile):
         self.opened.wait()

@@ -12,15 +12,23 @@ from flawsmith.workflows.models import open_namer
 STORED = Path(__file__).with_name("stored")
 
 
-def test_an_exported_inspector_gives_its_recorded_answers():
+@pytest.mark.parametrize(
+    ("version", "drift", "findings"),
+    [
+        (
+            1,
+            "darker towards the bottom than any training image",
+            [("pit", 0.838962, (0, 0, 140, 100)), ("stain", 0.623840, (14.4, 53.1, 37.4, 74.4))],
+        ),
+        (2, None, [("pit", 0.670390, (0, 0, 140, 100)), ("stain", 0.522443, (69.6, 47.4, 101.0, 81.9))]),
+    ],
+)
+def test_an_exported_inspector_gives_its_recorded_answers(version, drift, findings):
     pixels = frame(0.5)
     pixels[30:60, 50:90] //= 3
-    answer = Inspector.load(STORED / "inspector-1.onnx").inspect(pixels, min_score=0)
-    assert (answer.verdict, answer.drift) == ("defect", "darker towards the bottom than any training image")
-    for label, score, box in [
-        ("pit", 0.838962, (0, 0, 140, 100)),
-        ("stain", 0.623840, (14.4, 53.1, 37.4, 74.4)),
-    ]:
+    answer = Inspector.load(STORED / f"inspector-{version}.onnx").inspect(pixels, min_score=0)
+    assert (answer.verdict, answer.drift) == ("defect", drift)
+    for label, score, box in findings:
         found = next(found for found in answer.defects if found.label == label)
         assert (found.score, found.box) == (pytest.approx(score, abs=2e-4), pytest.approx(box, abs=1))
 

@@ -10,7 +10,9 @@ from flawsmith.core.errors import FlawsmithError
 from flawsmith.inspector import crops
 from flawsmith.inspector.calibration import calibrate, caveat, set_aside
 from flawsmith.inspector.decoding import boxed_findings, outlined_findings
-from flawsmith.inspector.network import Network
+from flawsmith.inspector.layout import ACCURATE, FAST
+from flawsmith.inspector.maps import Maps
+from flawsmith.inspector.network import Network, relayed
 from flawsmith.inspector.tiling import frame_maps, steady_maps
 from flawsmith.inspector.view import View
 from flawsmith.nets.backbone import pretrained_backbone
@@ -51,8 +53,9 @@ def test_good_images_are_set_aside_by_whole_groups_that_show_no_defect(steel):
 
 
 @pytest.mark.parametrize("shape", [(50, 1500), (700, 530)])
-def test_tiles_give_the_maps_of_the_whole_frame(tiny_backbone, shape):
-    network = Network(pretrained_backbone(tiny_backbone)[0], 2, 1).eval()
+@pytest.mark.parametrize("layout", [ACCURATE, FAST])
+def test_tiles_give_the_maps_of_the_whole_frame(tiny_backbone, shape, layout):
+    network = Network(pretrained_backbone(tiny_backbone)[0], 2, 1, layout).eval()
     image = np.random.default_rng(0).standard_normal((*shape, 2), dtype=np.float32)
     whole, tiled = frame_maps(network, image, tile=2048), frame_maps(network, image, tile=512)
     assert whole.masks.shape == (3, shape[0] // 2, shape[1] // 2)
@@ -60,10 +63,40 @@ def test_tiles_give_the_maps_of_the_whole_frame(tiny_backbone, shape):
 
 
 def test_masks_do_not_depend_on_which_way_round_the_frame_lies(tiny_backbone):
-    network = Network(pretrained_backbone(tiny_backbone)[0], 2, 0).eval()
+    network = Network(pretrained_backbone(tiny_backbone)[0], 2, 0, ACCURATE).eval()
     image = np.random.default_rng(0).standard_normal((50, 70, 2), dtype=np.float32)
-    turned = steady_maps(network, image[::-1, ::-1]).masks
-    torch.testing.assert_close(steady_maps(network, image).masks, turned[:, ::-1, ::-1].copy())
+    ours, turned = (steady_maps(network, image[::way, ::way], ACCURATE.turn(True, False)) for way in (1, -1))
+    torch.testing.assert_close(ours.masks, turned.masks[:, ::-1, ::-1].copy())
+
+
+class Ruler:
+    """Sees where the bright pixels are, exactly."""
+
+    def look(self, tile):
+        left, top, right, bottom = Defect.from_mask("a", tile[0] > 0).box
+        y, x = np.mgrid[4 : tile.shape[1] : 8, 4 : tile.shape[2] : 8]
+        return Maps(tile[:1, ::2, ::2], np.stack([x - left, y - top, right - x, bottom - y, tile[0, y, x]]))
+
+
+@pytest.mark.parametrize("shape", [(64, 96), (53, 75)])
+def test_both_looks_agree_on_where_a_defect_is(shape):
+    image = np.zeros((*shape, 1), np.float32)
+    image[8:32, 16:64] = 1
+    once, twice = (steady_maps(Ruler(), image, turn) for turn in (None, ACCURATE.turn(True, True)))
+    torch.testing.assert_close(twice, once)
+
+
+def test_a_side_is_taken_from_the_cell_that_sees_it():
+    sides, trust = torch.full((1, 4, 9, 14), 99.0), torch.ones(1, 4, 9, 14)
+    for seen in (np.s_[0, 0, :, 1], np.s_[0, 1, 2], np.s_[0, 2, :, 13], np.s_[0, 3, 6]):
+        sides[seen], trust[seen] = 3, 0
+    assert relayed(sides, trust)[0, :, 4, 12].tolist() == [11 * 8 + 3, 2 * 8 + 3, 8 + 3, 2 * 8 + 3]
+
+
+@pytest.mark.parametrize(("length", "scale"), [(198, 0.8), (150, 1)])
+def test_frames_that_are_shrunk_are_shrunk_to_need_no_padding(length, scale):
+    sample = Sample("a", np.full((200, 200), 99, np.uint8), 200, 200, (Defect("a", (0, 0, length, 50)),))
+    assert View.fit(Dataset((sample,), ("a",)), []).scale == scale
 
 
 @pytest.mark.parametrize("scale", [1, 0.5])
@@ -103,6 +136,7 @@ def test_labels_follow_their_pixels_through_the_augmentation(monkeypatch, kept_v
     dark = batch.images[..., 0] < -1.5
     assert (dark & (batch.labels == 1)).sum() > 0.85 * (dark | (batch.labels == 1)).sum() > 1000
 
+    monkeypatch.setattr(crops, "FOR_BOXES", replace(crops.FOR_BOXES, overlaid=0))
     batch = crops.Crops(dataset.samples, view, [], ["a"]).batch(rng)
     shown = [(image, boxes[0]) for image, boxes in zip(batch.images, batch.boxes, strict=True) if boxes.any()]
     assert len(shown) > 3

@@ -13,7 +13,7 @@ RECORDS = sorted(Path(__file__).with_name("stored").glob("format-*.json"))
 
 
 def restore(record, folder):
-    write_weights(record["tensors"], folder / "inspector.safetensors")
+    write_weights(record["tensors"], folder / "inspector.safetensors", record.get("strength", 2))
     (folder / "inspector.json").write_text(json.dumps(record["manifest"]))
     return Inspector.load(folder)
 

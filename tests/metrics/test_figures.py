@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from flawsmith.core.dataset import Defect, Sample
 from flawsmith.metrics.bootstrap import estimate, resampled_weights
 from flawsmith.metrics.mistakes import false_findings, missed
-from flawsmith.metrics.ranking import auroc, average_precision
+from flawsmith.metrics.ranking import auroc, average_precision, missed_at
 from flawsmith.metrics.scorecard import Judged, resample
 
 CLASSES = ["a", "b", "c"]
@@ -135,3 +135,9 @@ def test_refused_frames_earn_no_auroc():
         .overall.auroc.value
         == 0
     )
+
+
+def test_misses_are_counted_where_the_false_alarms_are_as_many_as_allowed():
+    scores, defective = np.array([*range(40), 36.5, 37, 37.5, 50]), np.arange(44) >= 40
+    weights = np.array([[1] * 44, [1] * 39 + [3] + [1] * 4, [0] * 40 + [1] * 4])
+    assert missed_at(0.05, scores, defective, weights) == pytest.approx([0.5, 0.75, np.nan], nan_ok=True)

@@ -19,11 +19,13 @@ from flawsmith.app.deploying import (
 )
 from flawsmith.app.printing import say, show
 from flawsmith.classifier.settings import Examination
-from flawsmith.inspector.settings import Training
+from flawsmith.inspector.settings import STUDENT_BACKBONE, STUDENT_STEPS, Training
 
 if TYPE_CHECKING:
     from flawsmith.core.dataset import Defect
     from flawsmith.inspector.answers import Inspection
+
+Synthetic = Annotated[Path | None, Option(help="A folder that generate wrote, or a run's synthetic/.")]
 
 app = Typer()
 
@@ -32,7 +34,7 @@ app = Typer()
 def train(
     data: options.Data,
     out: options.Out,
-    synthetic: Annotated[Path | None, Option(help="A folder that generate wrote.")] = None,
+    synthetic: Synthetic = None,
     split: options.Split = None,
     groups: options.Groups = None,
     unlabelled_is_good: options.UnlabelledIsGood = False,
@@ -53,6 +55,28 @@ def train(
         f"{inspector.manifest.synthetic_images}. Threshold: {inspector.threshold:.3f}.\nModel: {out}"
     )
     show(inspector.manifest, as_json, lambda _: printing.say(summary))
+
+
+@app.command()
+def distil(
+    model: options.Model,
+    data: options.Data,
+    out: options.Out,
+    synthetic: Synthetic = None,
+    split: options.Split = None,
+    groups: options.Groups = None,
+    unlabelled_is_good: options.UnlabelledIsGood = False,
+    steps: options.Steps = STUDENT_STEPS,
+    backbone: options.Backbone = STUDENT_BACKBONE,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Train a small, fast inspector to answer as MODEL does."""
+    distillation = flawsmith.distil(
+        model, data, out, synthetic=synthetic, steps=steps, backbone=backbone, seed=seed, split=split,
+        groups=groups, unlabelled_is_good=unlabelled_is_good,
+    )  # fmt: skip
+    show(distillation, as_json, lambda distillation: printing.print_distillation(distillation, out))
 
 
 @app.command()

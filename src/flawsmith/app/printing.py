@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
     from flawsmith.classifier.answers import Classification
     from flawsmith.metrics.bootstrap import Estimate
+    from flawsmith.metrics.scorecard import Scorecard
+    from flawsmith.workflows.distillation import Distillation
     from flawsmith.workflows.examination import ClassifierEvaluation
     from flawsmith.workflows.fitting import Fitted
     from flawsmith.workflows.gathering import Gathered
@@ -201,12 +203,28 @@ def print_evaluation(evaluation: Evaluation) -> None:
     print_table(["Class", *(MEASURES[key].title for key in keys)], rows)
 
 
-def print_report(report: Report, out: Path) -> None:
+def print_side_by_side(cards: dict[str, Scorecard]) -> None:
     from flawsmith.workflows.report.measures import MEASURES
 
-    arms = report.control.overall, report.with_synthetic.overall
-    rows = [[m.title, *(with_interval(m, getattr(arm, key)) for arm in arms)] for key, m in MEASURES.items()]
-    print_table(["", "Real only", "With synthetic"], rows)
+    rows = [
+        [measure.title, *(with_interval(measure, getattr(card.overall, key)) for card in cards.values())]
+        for key, measure in MEASURES.items()
+    ]
+    print_table(["", *cards], rows)
+
+
+def print_distillation(distillation: Distillation, out: Path) -> None:
+    if distillation.teacher and distillation.student:
+        say(f"On {distillation.test_images} images of parts that neither has seen:")
+        print_side_by_side({"Teacher": distillation.teacher, "Student": distillation.student})
+    else:
+        say("The data shows no part that the teacher has not seen, so the student is untested. Use evaluate.")
+    used = f"{distillation.synthetic_images} synthetic and {distillation.unlabelled_images} unlabelled"
+    say(f"Further images used: {used}. Threshold: {distillation.threshold:.3f}.\nModel: {out}")
+
+
+def print_report(report: Report, out: Path) -> None:
+    print_side_by_side({"Real only": report.control, "With synthetic": report.with_synthetic})
     say(f"{report.verdict.outcome.capitalize()}. {report.verdict.explanation}", "bold")
     say(f"Report: {out / 'report.html'}\nModel:  {out / 'model'}")
 

@@ -11,6 +11,7 @@ from flawsmith.core.images import Pixels
 from flawsmith.core.intensity import as_shares
 from flawsmith.portable.file import OnnxFile
 
+FORMAT_VERSION = 1
 SHARES = "shares"
 """The tensor of pixels from 0 to 1. Entering there lets one graph take images of both depths."""
 

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from flawsmith.classifier import propagation
 from flawsmith.classifier.encoder import Encoder, light_model
-from flawsmith.classifier.exported import SHARES
+from flawsmith.classifier.exported import FORMAT_VERSION, SHARES
 from flawsmith.classifier.model import Classifier
 from flawsmith.classifier.network import TEMPERATURE
 from flawsmith.classifier.propagation import Propagation
@@ -54,7 +54,7 @@ def exported_classifier(classifier: Classifier, path: Path, int8_images: Sequenc
         ),
     ]
     file = OnnxFile(path, chained("uint8" if legend.bits == 8 else "uint16", chain))
-    file.describe("classifier", legend, legend.model_dump(exclude={"support"}))
+    file.describe("classifier", FORMAT_VERSION, legend, legend.model_dump(exclude={"support"}))
     return file
 
 

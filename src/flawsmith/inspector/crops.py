@@ -3,44 +3,28 @@
 import copy
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
 
 from flawsmith.core.dataset import Sample, boxes_of
-from flawsmith.core.geometry import Box, Floats, box_areas, grow, window_of
+from flawsmith.core.geometry import Floats, box_areas, grow
 from flawsmith.core.seeds import random_stream
+from flawsmith.inspector.augmentation import FOR_BOXES, FOR_MASKS, Batch, Patch, overlay
 from flawsmith.inspector.view import View
 
 IGNORED = 255
 """In a label map: a box stands where an outline should."""
 REAL_VALUES, SYNTHETIC_VALUES = 200_000_000, 500_000_000
 """Kept in memory. Beyond it, real frames are kept as windows, and further synthetic ones are not used."""
-MASK_CROPS, BOX_CROPS = (128, 12), (160, 8)
-"""The side of a crop, and how many make a batch. A box must be seen whole to be learned."""
 LOOKALIKES = 200
-LEAST_VISIBLE = 0.3
 ANYWHERE_SHARE, LOOKALIKE_SHARE = 0.15, 0.15
 """Of all crops. The rest are around defects."""
-SYNTHETIC_SHARE = 0.65
-"""Of the crops around defects."""
-
-
-@dataclass(frozen=True, eq=False)
-class Patch:
-    """A prepared frame, or a window of one."""
-
-    image: Floats
-    labels: Floats
-    boxes: Floats
-    """Rows of corners and class, for the box head."""
-
-    def cut(self, box: Box) -> Patch:
-        rows, columns = window = window_of(box)
-        shift = [columns.start, rows.start, columns.start, rows.start, 0]
-        return Patch(self.image[window].copy(), self.labels[window].copy(), self.boxes - shift)
+SYNTHETIC_SHARES = {0.4: 0.65, 0.8: 0.15}
+"""Of the crops around defects, by how far the training has come. It ends on what real defects look like."""
+UNLABELLED_SHARE, MOST_UNLABELLED = 0.4, 2000
+"""Only a student has a use for them."""
 
 
 class Anchor(NamedTuple):
@@ -50,21 +34,17 @@ class Anchor(NamedTuple):
     box: Floats
 
 
-class Batch(NamedTuple):
-    images: Floats
-    labels: Floats
-    boxes: Floats
-
-
 class Crops:
     """Made from real images. The ordinary augmentation is the same with synthetic ones added."""
 
     def __init__(self, samples: Sequence[Sample], view: View, outlined: list[str], boxed: list[str]) -> None:
         self.view, self.outlined, self.boxed = view, outlined, boxed
-        self.size, self.count = BOX_CROPS if boxed else MASK_CROPS
+        self.augmentation = FOR_BOXES if boxed else FOR_MASKS
+        self.size = self.augmentation.size
         self.real: dict[str, list[Anchor]] = defaultdict(list)
         self.synthetic: dict[str, list[Anchor]] = defaultdict(list)
         self.surfaces: list[Patch] = []
+        self.unlabelled: list[Patch] = []
         self._spots: list[tuple[float, Anchor]] = []
         for sample in samples:
             self._add(sample, REAL_VALUES // len(samples))
@@ -88,6 +68,15 @@ class Crops:
                 break
             room -= self._add(samples[index], 0)
             added.append(samples[index])
+        return added
+
+    def add_unlabelled(self, samples: Sequence[Sample]) -> list[Sample]:
+        """Returns those that there was room for."""
+        added = [samples[i] for i in random_stream("unlabelled").permutation(len(samples))[:MOST_UNLABELLED]]
+        for sample in added:
+            frame, allowance = self._prepare(sample), REAL_VALUES // len(added)
+            whole = frame.image.size <= allowance
+            self.unlabelled += [frame] if whole else self._windows(frame, allowance, sample.name)
         return added
 
     def _add(self, sample: Sample, allowance: int) -> int:
@@ -131,16 +120,25 @@ class Crops:
         scaled = cv2.resize(labels, image.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         return Patch(image.astype(np.float16), scaled, np.array(boxes).reshape(-1, 5))
 
-    def batch(self, rng: np.random.Generator) -> Batch:
-        images, labels, boxes = zip(
-            *(self._crop(*self._choose(rng), rng) for _ in range(self.count)), strict=True
-        )
-        padded = np.zeros((self.count, max(1, *map(len, boxes)), 5), np.float32)
+    def batch(self, rng: np.random.Generator, progress: float = 0) -> Batch:
+        share = float(np.interp(progress, list(SYNTHETIC_SHARES), list(SYNTHETIC_SHARES.values())))
+        crops = [self._crop(share, rng) for _ in range(self.augmentation.count)]
+        images, labels, boxes = zip(*crops, strict=True)
+        padded = np.zeros((len(crops), max(1, *map(len, boxes)), 5), np.float32)
         for row, found in zip(padded, boxes, strict=True):
             row[: len(found)] = found
         return Batch(np.stack(images), np.stack(labels), padded)
 
-    def _choose(self, rng: np.random.Generator) -> tuple[Patch, Floats | None]:
+    def _crop(self, synthetic_share: float, rng: np.random.Generator) -> Batch:
+        def single() -> Batch:
+            return self.augmentation.crop(*self._choose(synthetic_share, rng), rng)
+
+        overlaid = not self.outlined and rng.random() < self.augmentation.overlaid  # a pixel has one label
+        return overlay(single(), single()) if overlaid else single()
+
+    def _choose(self, synthetic_share: float, rng: np.random.Generator) -> tuple[Patch, Floats | None]:
+        if self.unlabelled and rng.random() < UNLABELLED_SHARE:
+            return self.unlabelled[rng.integers(len(self.unlabelled))], None
         kind = rng.random()
         if kind < LOOKALIKE_SHARE and self.lookalikes:
             return self.lookalikes[rng.integers(len(self.lookalikes))]
@@ -149,47 +147,8 @@ class Crops:
         labels = sorted(self.real.keys() | self.synthetic.keys())
         label = labels[rng.integers(len(labels))]
         real, synthetic = self.real.get(label, []), self.synthetic.get(label, [])
-        anchors = synthetic if (rng.random() < SYNTHETIC_SHARE and synthetic) or not real else real
+        anchors = synthetic if (rng.random() < synthetic_share and synthetic) or not real else real
         return anchors[rng.integers(len(anchors))]
-
-    def _crop(self, patch: Patch, around: Floats | None, rng: np.random.Generator) -> Batch:
-        """One crop, zoomed, flipped and relit."""
-        extent = np.array(patch.labels.shape[::-1])
-        # Resampling softens the grain, so some crops stay as sharp as the frames on the line.
-        zoom = (
-            np.exp(rng.uniform(-0.25, 0.25) + rng.uniform(-0.12, 0.12, 2))
-            if rng.random() < 0.7
-            else np.ones(2)
-        )
-        span = self.size / zoom
-        if around is None:
-            centre = rng.uniform(0, extent)
-        else:
-            centre = rng.uniform(around[:2], around[2:]) + rng.uniform(-0.4, 0.4, 2) * span
-        # A crop may run a little past the frame, as padded frames do.
-        slack = extent - span + rng.integers(0, 12, 2)
-        low = np.clip(centre - span / 2, 0, np.maximum(slack, 0)).astype(int)
-        high = np.minimum(low + np.round(span).astype(int), extent)
-        width, height = np.clip(np.round((high - low) * zoom), 1, self.size).astype(int)
-        window = slice(low[1], high[1]), slice(low[0], high[0])
-
-        seen = cv2.resize(patch.image[window].astype(np.float32), (width, height)).reshape(height, width, -1)
-        image = np.zeros((self.size, self.size, seen.shape[2]), np.float32)
-        seen[..., :-1] = relight(seen[..., :-1], rng)
-        image[:height, :width] = seen
-        labels = np.zeros((self.size, self.size), np.uint8)
-        labels[:height, :width] = cv2.resize(
-            patch.labels[window], (width, height), interpolation=cv2.INTER_NEAREST_EXACT
-        )
-        whole = (patch.boxes[:, :4] - np.tile(low, 2)) * np.tile((width, height) / (high - low), 2)
-        cut = whole.clip(0, [width, height, width, height])
-        visible = box_areas(cut) > LEAST_VISIBLE * np.minimum(box_areas(whole), width * height)
-        boxes = np.column_stack([cut, patch.boxes[:, 4]])[visible]
-        for axis, sides in ((1, [0, 2]), (0, [1, 3])):
-            if rng.random() < 0.5:
-                image, labels = np.flip(image, axis), np.flip(labels, axis)
-                boxes[:, sides] = self.size - boxes[:, sides[::-1]]
-        return Batch(image, labels, boxes)
 
 
 def striking_spots(patch: Patch) -> Iterator[tuple[float, Anchor]]:
@@ -199,8 +158,3 @@ def striking_spots(patch: Patch) -> Iterator[tuple[float, Anchor]]:
     blobness = cv2.blur(np.sqrt(np.maximum(xx * yy - xy**2, 0)), (9, 9))
     for y, x in np.argwhere((blobness > 0) & (blobness == cv2.dilate(blobness, np.ones((65, 65), np.uint8)))):
         yield blobness[y, x], Anchor(patch, np.array([x, y, x, y], float))
-
-
-def relight(image: Floats, rng: np.random.Generator) -> Floats:
-    """Another exposure, tint and contrast. In log intensity, the first two are sums."""
-    return image * np.exp(rng.uniform(-0.3, 0.3)) + rng.normal(0, 0.3) + rng.normal(0, 0.08, image.shape[2])

@@ -22,7 +22,6 @@ class ExportedNetwork:
 
     def __init__(self, file: OnnxFile, runtime: str | None) -> None:
         heads = [tensor for output, tensor in HEADS.items() if output in file.outputs]
-        self.outlines = "masks" in file.outputs
         self._run = file.session(runtime, (TILES, heads))
 
     def look(self, tile: Floats) -> Maps[Floats]:
@@ -39,4 +38,4 @@ def describe(file: OnnxFile, manifest: Manifest) -> None:
         "strides": {"masks": MASK_STRIDE, "boxes": BOX_STRIDE},
         "tiling": {"tile": TILE, "margin": MARGIN, "multiple": STRIDE, "from": TILES, "to": HEADS},
     }
-    file.describe("inspector", manifest, facts)
+    file.describe("inspector", manifest.format_version, manifest, facts)

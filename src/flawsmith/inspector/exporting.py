@@ -15,7 +15,8 @@ from flawsmith.core.intensity import DARK_OFFSET, white_level
 from flawsmith.inspector import view as viewing
 from flawsmith.inspector.decoding import TEMPERATURE
 from flawsmith.inspector.exported import HEADS, TILES, describe
-from flawsmith.inspector.maps import BOX_STRIDE, MASK_STRIDE, STRIDE
+from flawsmith.inspector.layout import Turn
+from flawsmith.inspector.maps import BOX_STRIDE, MASK_STRIDE, STRIDE, turned_channels
 from flawsmith.inspector.model import Inspector, Manifest
 from flawsmith.inspector.tiling import TILE, padded
 from flawsmith.portable.file import OnnxFile
@@ -55,7 +56,7 @@ def exported_inspector(inspector: Inspector, path: Path, int8_frames: Sequence[P
         middle = quantised(middle, (tile.transpose(2, 0, 1)[None] for tile in examples))
     chain = [
         traced(partial(prepare, view), {"values": FRAME}, prepared),
-        traced(partial(looks_at, bool(manifest.outlined)), prepared, tiles),
+        traced(partial(looks_at, manifest.turn), prepared, tiles),
         middle,
         traced(partial(finish, manifest), {"values": FRAME} | prepared | heads, outputs),
     ]
@@ -106,32 +107,35 @@ def prepare(view: viewing.View, values: Tensor) -> Tensor:
     return torch.cat([signal, down.maximum(across.T)[..., None]], dim=2)
 
 
-def looks_at(turned_too: bool, image: Tensor) -> Tensor:
+def looks_at(turn: Turn | None, image: Tensor) -> Tensor:
     """What `steady_maps` shows the network, with the frame as one tile."""
     size = lengths(image)
-    straight = [steps(count_of(length, STRIDE) * STRIDE) for length in size]
-    turned = [
-        count_of(n, MASK_STRIDE) * MASK_STRIDE - 1 - rows for n, rows in zip(size, straight, strict=True)
-    ]
-    looks = [
-        resampled(image, *map(picked, rows, size, strict=True))
-        for rows in [straight, turned][: 1 + turned_too]
-    ]
+    ways = [straight := [steps(count_of(length, STRIDE) * STRIDE) for length in size]]
+    if turn:
+        ends = (count_of(length, turn.stride) * turn.stride - 1 for length in size)
+        ways.append([end - rows for end, rows in zip(ends, straight, strict=True)])
+    looks = [resampled(image, *map(picked, rows, size, strict=True)) for rows in ways]
     return torch.stack(looks).permute(0, 3, 1, 2)
 
 
 def finish(manifest: Manifest, values: Tensor, image: Tensor, *heads: Tensor) -> tuple[Tensor, ...]:
-    def own(head: Tensor, stride: int) -> Tensor:
-        rows, columns = (count_of(length, stride) for length in lengths(image))
+    def own(head: Tensor, stride: int, padded_to: int = 1) -> Tensor:
+        rows, columns = (count_of(count_of(n, padded_to) * padded_to, stride) for n in lengths(image))
         return head[:, :, :rows, :columns]
 
-    maps, peaks = [], []
+    def steady(head: Tensor, stride: int, turn: Turn | None, channels: list[int] | slice) -> Tensor:
+        if turn is None:
+            return own(head[:1], stride)
+        turned = own(head[1:, channels], stride, turn.stride).flip(2, 3)
+        return (own(head[:1], stride) + own(turned, stride)) / 2
+
+    maps, peaks, turn = [], [], manifest.turn
     if manifest.outlined:
-        looks = own(heads[0], MASK_STRIDE)
-        maps.append(masks := (looks[:1] + looks[1:].flip(2, 3)) / 2)
+        maps.append(masks := steady(heads[0], MASK_STRIDE, turn, slice(None)))
         peaks.append((masks[:, 1:].logsumexp(dim=1) - masks[:, 0]).amax(dim=(1, 2)) / TEMPERATURE)
     if manifest.boxed:
-        maps.append(boxes := own(heads[-1], BOX_STRIDE)[:1])
+        channels = turned_channels(4 + len(manifest.boxed))
+        maps.append(boxes := steady(heads[-1], BOX_STRIDE, turn if turn and turn.boxes else None, channels))
         peaks.append(boxes[:, 4:].amax(dim=(1, 2, 3)))
     seen = inspectable(manifest.view, values[0])
     return peaks[0].maximum(peaks[-1]).sigmoid().maximum(1 - seen), seen, *maps

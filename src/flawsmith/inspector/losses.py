@@ -39,22 +39,23 @@ def mask_loss(logits: Tensor, labels: Tensor) -> Tensor:
 def box_loss(box_map: Tensor, truth: Tensor) -> Tensor:
     """Quality focal loss and GIoU. `truth` is images × boxes × (corners, class), padded with empty boxes.
 
-    The cells near a box's centre learn its sides, and a score that says how well they will be drawn.
+    Of the cells near a box's centre, those that draw it best learn its sides, and a score for how well.
     """
     centres, predicted, logits = cell_boxes(box_map)
-    nearness = centre_nearness(centres, truth)
+    fits, _ = paired_ious(predicted.detach()[:, :, None], truth[:, None, :, :4])
+    aptness = peaked(centre_nearness(centres, truth).sqrt() * fits.clamp(min=0.01) ** 3, 0.1)
     # Each box has one vote, shared among its cells; a cell serves the box that gives it the most.
-    share, owner = (nearness / nearness.sum(dim=1, keepdim=True).clamp(min=1e-6)).max(dim=2)
+    share, owner = (aptness / aptness.sum(dim=1, keepdim=True).clamp(min=1e-6)).max(dim=2)
     image, cell = share.nonzero(as_tuple=True)
     owner, share = owner[image, cell], share[image, cell]
-    target, near = truth[image, owner], nearness[image, cell, owner]
+    target, apt = truth[image, owner], aptness[image, cell, owner]
     iou, giou = paired_ious(predicted[image, cell], target[:, :4])
     sides = ((1 - giou) * share).sum() / share.sum().clamp(min=1)
 
     positives = image, cell, target[:, 4].long()
     quality, weight = torch.zeros_like(logits), torch.ones_like(logits)
-    quality[positives] = (near * iou.detach()).sqrt()
-    scarcity = (share / near).sqrt()  # a small box has few cells, so each counts for more
+    quality[positives] = apt.sqrt() * iou.detach()
+    scarcity = (share / apt).sqrt()  # a small box has few cells, so each counts for more
     weight[positives] = scarcity / scarcity.mean()
     entropy = F.binary_cross_entropy_with_logits(logits, quality, weight, reduction="none")
     scores = (entropy * (logits.sigmoid() - quality).square()).sum() / quality.sum().clamp(min=8)
@@ -66,13 +67,19 @@ def centre_nearness(centres: Tensor, truth: Tensor) -> Tensor:
     middle, half = (truth[..., :2] + truth[..., 2:4]) / 2, (truth[..., 2:4] - truth[..., :2]) / 2
     offsets = (centres[None, :, None] - middle[:, None]) / half.clamp(min=BOX_STRIDE)[:, None]
     nearness = torch.exp(-offsets.square().sum(dim=3) / (2 * CENTRE_SPREAD**2)) * (half[:, None, :, 0] > 0)
-    nearness = nearness / nearness.amax(dim=1, keepdim=True).clamp(min=1e-6)
-    return nearness * (nearness > 0.2)
+    return peaked(nearness, 0.2)
+
+
+def peaked(weights: Tensor, least: float) -> Tensor:
+    """As shares of the greatest among the cells; those under `least` are dropped."""
+    weights = weights / weights.amax(dim=1, keepdim=True).clamp(min=1e-12)
+    return weights * (weights > least)
 
 
 def paired_ious(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
-    """IoU and generalised IoU, row by row."""
-    shared = (first[:, 2:].minimum(second[:, 2:]) - first[:, :2].maximum(second[:, :2])).clamp(min=0).prod(1)
-    union = (first[:, 2:] - first[:, :2]).prod(1) + (second[:, 2:] - second[:, :2]).prod(1) - shared
-    hull = (first[:, 2:].maximum(second[:, 2:]) - first[:, :2].minimum(second[:, :2])).prod(1)
+    """IoU and generalised IoU, of boxes that broadcast against each other."""
+    (low, high), (other_low, other_high) = first.split(2, dim=-1), second.split(2, dim=-1)
+    shared = (high.minimum(other_high) - low.maximum(other_low)).clamp(min=0).prod(-1)
+    union = (high - low).prod(-1) + (other_high - other_low).prod(-1) - shared
+    hull = (high.maximum(other_high) - low.minimum(other_low)).prod(-1)
     return shared / union, shared / union - (hull - union) / hull

@@ -19,9 +19,11 @@ class Maps[Array](NamedTuple):
     """Distances to the left, top, right and bottom side, then a logit per boxed class, at `BOX_STRIDE`."""
 
 
-class Eye(Protocol):
-    outlines: bool
-    """Whether it has a head for masks."""
+def turned_channels(count: int) -> list[int]:
+    """Of a box map: turned half round, left and right change places, as do top and bottom."""
+    return [2, 3, 0, 1, *range(4, count)]
 
+
+class Eye(Protocol):
     def look(self, tile: Floats) -> Maps[Floats]:
         """The maps of one prepared tile. Both have their channels first."""

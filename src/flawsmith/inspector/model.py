@@ -21,6 +21,7 @@ from flawsmith.core.outputs import check_finished
 from flawsmith.inspector.answers import Inspection, Verdict
 from flawsmith.inspector.calibration import Calibration
 from flawsmith.inspector.decoding import blank_out, boxed_findings, outlined_findings
+from flawsmith.inspector.layout import Layout, Turn
 from flawsmith.inspector.maps import Eye
 from flawsmith.inspector.tiling import Each, steady_maps
 from flawsmith.inspector.view import View
@@ -29,13 +30,14 @@ if TYPE_CHECKING:
     from flawsmith.inspector.network import Network
     from flawsmith.portable.file import OnnxFile
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, WEIGHTS = "inspector.json", "inspector.safetensors"
 
 
 class Manifest(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     architecture: str
+    layout: Layout = Layout()
     outlined: list[str]
     """The classes that it draws masks for."""
     boxed: list[str]
@@ -46,6 +48,10 @@ class Manifest(BaseModel, frozen=True):
     synthetic_images: int
     seen: list[str]
     """The digests of the real images behind its weights and threshold, which no test may use."""
+
+    @property
+    def turn(self) -> Turn | None:
+        return self.layout.turn(bool(self.outlined), bool(self.boxed))
 
 
 @dataclass(frozen=True)
@@ -89,7 +95,7 @@ class Inspector:
 
     def _candidates(self, pixels: Pixels, least: float, blind: Mask | None) -> list[Defect]:
         manifest, (height, width), scale = self.manifest, pixels.shape[:2], self.manifest.view.scale
-        maps = steady_maps(self.network, manifest.view.prepare(pixels), self.each)
+        maps = steady_maps(self.network, manifest.view.prepare(pixels), manifest.turn, self.each)
         if blind is not None:
             blank_out(maps, blind, scale)
         findings = []
@@ -138,13 +144,12 @@ class Inspector:
         import safetensors.torch
 
         from flawsmith.inspector.network import Network
-        from flawsmith.nets.backbone import best_device, empty_backbone
+        from flawsmith.nets.backbone import best_device, empty_backbone, load_needed
 
         with reporting_damage(folder, "model"):
-            network = Network(
-                empty_backbone(manifest.architecture), len(manifest.outlined), len(manifest.boxed)
-            )
-            network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
+            backbone = empty_backbone(manifest.architecture)
+            network = Network(backbone, len(manifest.outlined), len(manifest.boxed), manifest.layout)
+            load_needed(network, safetensors.torch.load_file(folder / WEIGHTS), spare="backbone.")
         return cls(manifest, network.to(best_device()).eval())
 
     @classmethod

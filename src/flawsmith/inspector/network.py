@@ -7,11 +7,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from flawsmith.core.geometry import Floats
+from flawsmith.inspector.layout import Layout
 from flawsmith.inspector.maps import BOX_STRIDE, Maps
 
 WIDTH = 64
 RARE = -4.0
 """The logit that a defect starts from, since nearly everything is background."""
+RELAY_HOPS = (1, 2, 4, 8)
+"""Together they reach 15 cells, which is within a tile's margin."""
 
 
 def convolution(inputs: int, outputs: int, kernel: int = 3, dilation: int = 1) -> nn.Sequential:
@@ -20,6 +23,13 @@ def convolution(inputs: int, outputs: int, kernel: int = 3, dilation: int = 1) -
         nn.BatchNorm2d(outputs),
         nn.ReLU(inplace=True),
     )
+
+
+def mixer(width: int, slim: bool, dilation: int = 1) -> nn.Sequential:
+    if not slim:
+        return convolution(width, width, dilation=dilation)
+    each_channel = nn.Conv2d(width, width, 3, padding=dilation, dilation=dilation, groups=width, bias=False)
+    return nn.Sequential(each_channel, *convolution(width, width, 1))
 
 
 def predictor(inputs: int, biases: list[float]) -> nn.Conv2d:
@@ -34,20 +44,24 @@ def doubled(features: Tensor) -> Tensor:
 
 
 class Network(nn.Module):
-    def __init__(self, backbone: Any, outlined_classes: int, boxed_classes: int) -> None:
+    def __init__(self, backbone: Any, outlined_classes: int, boxed_classes: int, layout: Layout) -> None:
         super().__init__()
         fine, middle, coarse = backbone.feature_info.channels()
-        self.backbone, self.outlines = backbone, bool(outlined_classes)
+        self.backbone = backbone
         self.coarse = convolution(coarse, WIDTH, 1)
-        self.context = nn.ModuleList(convolution(WIDTH, WIDTH, dilation=step) for step in (1, 2, 3))
+        self.context = nn.ModuleList(mixer(WIDTH, layout.slim, step) for step in (1, 2, 3))
         self.middle = convolution(middle, WIDTH, 1)
         self.edge = nn.Conv2d(1, WIDTH, 1)
-        self.merge = convolution(WIDTH, WIDTH)
-        self.mask_head = MaskHead(fine, outlined_classes) if outlined_classes else None
-        self.box_head = BoxHead(boxed_classes) if boxed_classes else None
+        self.merge = mixer(WIDTH, layout.slim)
+        self.mask_head = MaskHead(fine, outlined_classes, layout) if outlined_classes else None
+        self.box_head = BoxHead(boxed_classes, layout) if boxed_classes else None
         self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Maps[Tensor]:
+        return self.explained(images)[0]
+
+    def explained(self, images: Tensor) -> tuple[Maps[Tensor], Tensor]:
+        """The maps, and the features that both heads start from."""
         nearness = F.avg_pool2d(images[:, -1:], BOX_STRIDE)
         images = images[:, :-1].expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
         fine, middle, coarse = self.backbone(images)
@@ -55,10 +69,8 @@ class Network(nn.Module):
         for layer in self.context:
             coarse = coarse + layer(coarse)
         features = self.merge(self.middle(middle) + doubled(coarse) + self.edge(nearness))
-        return Maps(
-            masks=self.mask_head(features, fine) if self.mask_head else None,
-            boxes=self.box_head(features) if self.box_head else None,
-        )
+        masks = self.mask_head(features, fine) if self.mask_head else None
+        return Maps(masks, self.box_head(features) if self.box_head else None), features
 
     @torch.inference_mode()
     def look(self, tile: Floats) -> Maps[Floats]:
@@ -67,11 +79,11 @@ class Network(nn.Module):
 
 
 class MaskHead(nn.Module):
-    def __init__(self, fine_channels: int, classes: int) -> None:
+    def __init__(self, fine_channels: int, classes: int, layout: Layout) -> None:
         super().__init__()
         self.narrow = nn.Conv2d(WIDTH, 32, 1)
         self.fine = convolution(fine_channels, 32, 1)
-        self.merge = convolution(32, 32)
+        self.merge = mixer(32, layout.slim)
         self.logits = predictor(32, [0.0] * 4 + [RARE] * 4 * classes)
 
     def forward(self, features: Tensor, fine: Tensor) -> Tensor:
@@ -80,14 +92,43 @@ class MaskHead(nn.Module):
 
 
 class BoxHead(nn.Module):
-    def __init__(self, classes: int) -> None:
+    def __init__(self, classes: int, layout: Layout) -> None:
         super().__init__()
-        self.tower = convolution(WIDTH, WIDTH)
+        self.tower = mixer(WIDTH, layout.slim)
         self.outputs = predictor(WIDTH, [1.0] * 4 + [RARE] * classes)
+        self.trust = predictor(WIDTH, [1.0] * 4) if layout.relayed else None
 
     def forward(self, features: Tensor) -> Tensor:
-        outputs = self.outputs(self.tower(features))
-        return torch.cat([outputs[:, :4].clamp(max=6).exp() * BOX_STRIDE, outputs[:, 4:]], dim=1)
+        outputs = self.outputs(features := self.tower(features))
+        sides = outputs[:, :4].clamp(max=6).exp() * BOX_STRIDE
+        if self.trust:
+            sides = relayed(sides, self.trust(features).sigmoid())
+        return torch.cat([sides, outputs[:, 4:]], dim=1)
+
+
+def relayed(sides: Tensor, trust: Tensor) -> Tensor:
+    """Each distance becomes a blend of the cell's own guess and that of its neighbour on that side.
+
+    Where a long defect ends is easy to see there, and hard to judge from its middle.
+    """
+    distances = sides + trust * (BOX_STRIDE - sides)
+    ways = []
+    for side, (left, top) in enumerate([(1, 0), (0, 1), (-1, 0), (0, -1)]):
+        known, asked = distances[:, side : side + 1], trust[:, side : side + 1]
+        for hop in RELAY_HOPS:
+            known, asked = (
+                known + asked * shifted(known, left * hop, top * hop),
+                asked * shifted(asked, left * hop, top * hop),
+            )
+        ways.append(known)
+    return torch.cat(ways, dim=1)
+
+
+def shifted(cells: Tensor, right: int, down: int) -> Tensor:
+    """Zeros come in."""
+    wide = F.pad(cells, [max(step, 0) for step in (right, -right, down, -down)])
+    rows, columns = (slice(None, -step) if step > 0 else slice(-step, None) for step in (down, right))
+    return wide[:, :, rows, columns]
 
 
 def cell_centres(rows: int, columns: int, device: torch.device) -> Tensor:

@@ -6,7 +6,8 @@ from itertools import product
 import numpy as np
 
 from flawsmith.core.geometry import Floats
-from flawsmith.inspector.maps import BOX_STRIDE, MASK_STRIDE, STRIDE, Eye, Maps
+from flawsmith.inspector.layout import Turn
+from flawsmith.inspector.maps import BOX_STRIDE, MASK_STRIDE, STRIDE, Eye, Maps, turned_channels
 
 TILE = 1280
 MARGIN = 128
@@ -26,18 +27,23 @@ def spans(length: int, tile: int) -> Iterator[tuple[slice, slice]]:
         yield slice(max(start - MARGIN, 0), min(stop + MARGIN, length)), slice(start, stop)
 
 
-def steady_maps(network: Eye, image: Floats, each: Each = map) -> Maps[Floats]:
-    """The maps, with the masks averaged over a second look at the frame turned half round.
+def steady_maps(network: Eye, image: Floats, turn: Turn | None, each: Each = map) -> Maps[Floats]:
+    """The maps, averaged over a second look at the frame turned half round.
 
     A network taught by a few defects sees things that depend on how they lie; real defects show both ways.
     """
-    if not network.outlines:
+    if turn is None:
         return frame_maps(network, image, each=each)
-    images = image, padded(image, MASK_STRIDE)[::-1, ::-1]
+    images = image, padded(image, turn.stride)[::-1, ::-1]
     looks = [each(network.look, tiles_of(seen, TILE)) for seen in images]  # a pool starts on both at once
-    maps, turned = (joined(list(tiles), image.shape, TILE) for tiles in looks)
-    assert maps.masks is not None and turned.masks is not None
-    return maps._replace(masks=(maps.masks + turned.masks[:, ::-1, ::-1]) / 2)
+    (masks, boxes), turned = (
+        joined(list(tiles), seen.shape, TILE) for tiles, seen in zip(looks, images, strict=True)
+    )
+    if masks is not None and turned.masks is not None:
+        masks = (masks + turned.masks[:, ::-1, ::-1][:, : masks.shape[1], : masks.shape[2]]) / 2
+    if boxes is not None and turned.boxes is not None and turn.boxes:
+        boxes = (boxes + turned.boxes[turned_channels(len(boxes)), ::-1, ::-1]) / 2
+    return Maps(masks, boxes)
 
 
 def frame_maps(network: Eye, image: Floats, tile: int = TILE, each: Each = map) -> Maps[Floats]:

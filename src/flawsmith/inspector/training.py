@@ -4,9 +4,10 @@ import copy
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -19,23 +20,31 @@ from flawsmith.core.progress import console, track
 from flawsmith.core.seeds import derive_seed, random_stream
 from flawsmith.inspector.calibration import LOWEST_FOR_BOXES, LOWEST_FOR_MASKS, calibrate, caveat, set_aside
 from flawsmith.inspector.crops import Crops
+from flawsmith.inspector.layout import ACCURATE
 from flawsmith.inspector.losses import box_loss, mask_loss
 from flawsmith.inspector.model import Inspector, Manifest
 from flawsmith.inspector.network import Network
 from flawsmith.inspector.settings import Training
 from flawsmith.inspector.view import View
+from flawsmith.nets.averaging import Average
 from flawsmith.nets.backbone import best_device, pretrained_backbone
 from flawsmith.nets.checkpoint import Checkpoint
 from flawsmith.nets.training import optimise, repeatable, seeded
 
-BACKBONE_RATE, HEAD_RATE = 4e-4, 3e-3
 MOST_CLASSES = 250
 KNOWN_DEFECTS = 15
 """How many defective training frames are scored, to learn how high a defect scores."""
 
+LossAt = Callable[[int], Tensor]
+
 
 class Trainer:
     """Settles all that the real images decide, so that a mistake shows before any long work."""
+
+    layout = ACCURATE
+    backbone_rate, head_rate = 5e-4, 3e-3
+    averaged = True
+    threads_of_an_arm = 1
 
     def __init__(self, dataset: Dataset, settings: Training, seed: int, drawn: Sequence[str] = ()) -> None:
         """The `drawn` classes need no real example."""
@@ -43,11 +52,15 @@ class Trainer:
         labelled = dataset.with_samples(s for s in dataset if s.labelled and s.provenance is None)
         self.dataset, self.held_out = set_aside(labelled)
         self.caveat = caveat(self.held_out, settings.false_alarms)
-        self.outlined, self.boxed = classes_by_label_kind(self.dataset, drawn)
-        self.view = View.fit(labelled, self.outlined)
+        self.outlined, self.boxed, self.view = self._outlook(labelled, drawn)
+        self.seen = {sample.digest for sample in labelled}
         with seeded("network", seed):
             backbone, self.architecture = pretrained_backbone(settings.backbone)
-            self.start = Network(backbone, len(self.outlined), len(self.boxed))
+            self.start = Network(backbone, len(self.outlined), len(self.boxed), self.layout)
+
+    def _outlook(self, labelled: Dataset, drawn: Sequence[str]) -> tuple[list[str], list[str], View]:
+        outlined, boxed = classes_by_label_kind(self.dataset, drawn)
+        return outlined, boxed, View.fit(labelled, outlined)
 
     def usable(self, synthetic: Sequence[Sample]) -> list[Sample]:
         """Those that hold no pixel of an image that sets the threshold."""
@@ -81,18 +94,24 @@ class Trainer:
         self, networks: list[Network], arms: Sequence[Sequence[Sample]], deadline: float, keep: Path | None
     ) -> list[list[Sample]]:
         """Returns the synthetic images that each had room for."""
-        real = Crops(self.dataset.samples, self.view, self.outlined, self.boxed)
+        real = self._real_crops()
         crops = [real.fork() for _ in arms]
         used = [source.add_synthetic(self.usable(arm)) for source, arm in zip(crops, arms, strict=True)]
+        averages = [Average(network, self.settings.steps) if self.averaged else None for network in networks]
         checkpoints = [
-            Checkpoint(keep / f".checkpoint-{number}", buffers=list(network.buffers())) if keep else None
-            for number, network in enumerate(networks)
+            keep
+            and Checkpoint(
+                keep / f".checkpoint-{arm}", buffers=[*network.buffers(), *(average.means if average else ())]
+            )
+            for arm, (network, average) in enumerate(zip(networks, averages, strict=True))
         ]
-        loops = list(map(self._steps, networks, crops, checkpoints, strict=True))
         if done := min(checkpoint.steps_done if checkpoint else 0 for checkpoint in checkpoints):
             console.print(f"Going on from the checkpoint at step {done:,}")
         left = self.settings.steps - done
-        with repeatable(), cores_shared_among(len(arms)) as pool:  # or one arm would end it for another
+        # Repeatable as a whole, or one arm would end that for another.
+        with repeatable(), cores_shared_among(len(arms) * self.threads_of_an_arm) as pool:
+            losses = map(partial(self._loss, pool), networks, crops, strict=True)
+            loops = list(map(self._steps, networks, losses, averages, checkpoints, strict=True))
             # The turn after the last step restores an arm that had none left.
             for _ in chain(track(range(left), "Training", left), [None]):
                 if time.monotonic() > deadline:
@@ -100,9 +119,12 @@ class Trainer:
                 list(pool.map(lambda loop: next(loop, None), loops))
         return used
 
-    def _steps(self, network: Network, crops: Crops, checkpoint: Checkpoint | None) -> Iterator[float]:
+    def _real_crops(self) -> Crops:
+        return Crops(self.dataset.samples, self.view, self.outlined, self.boxed)
+
+    def _loss(self, pool: ThreadPoolExecutor, network: Network, crops: Crops) -> LossAt:
         def loss_at(step: int) -> Tensor:
-            batch = crops.batch(random_stream("batch", self.seed, step))
+            batch = crops.batch(random_stream("batch", self.seed, step), step / self.settings.steps)
             images, labels, boxes = (torch.from_numpy(array).to(best_device()) for array in batch)
             maps = network(images.permute(0, 3, 1, 2))
             losses = [
@@ -112,18 +134,24 @@ class Trainer:
             ]
             return torch.stack(losses).sum()
 
+        return loss_at
+
+    def _steps(
+        self, network: Network, loss_at: LossAt, average: Average | None, checkpoint: Checkpoint | None
+    ) -> Iterator[float]:
         tuned = [parameter for parameter in network.backbone.parameters() if parameter.requires_grad]
         new = [
             parameter for name, parameter in network.named_parameters() if not name.startswith("backbone.")
         ]
-        groups = [{"params": tuned, "lr": BACKBONE_RATE}, {"params": new, "lr": HEAD_RATE}]
-        yield from optimise(groups, loss_at, self.settings.steps, checkpoint=checkpoint)
+        groups = [{"params": tuned, "lr": self.backbone_rate}, {"params": new, "lr": self.head_rate}]
+        yield from optimise(groups, loss_at, self.settings.steps, average=average, checkpoint=checkpoint)
 
     def _calibrated(self, network: Network, synthetic: Sequence[Sample]) -> Inspector:
         lowest = LOWEST_FOR_MASKS if self.outlined else LOWEST_FOR_BOXES
-        everything = [*self.dataset, *self.held_out, *synthetic]
+        behind = (digest for sample in synthetic for digest in (*sample.origins, *sample.learned_from))
         manifest = Manifest(
             architecture=self.architecture,
+            layout=self.layout,
             outlined=self.outlined,
             boxed=self.boxed,
             view=self.view,
@@ -131,9 +159,7 @@ class Trainer:
             steps=self.settings.steps,
             seed=self.seed,
             synthetic_images=len(synthetic),
-            seen=sorted(
-                {digest for sample in everything for digest in (*sample.origins, *sample.learned_from)}
-            ),
+            seen=sorted(self.seen.union(behind)),
         )
         inspector = Inspector(manifest, network)
         good_parts = scores_by_part(inspector, self.held_out)

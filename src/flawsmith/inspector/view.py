@@ -13,6 +13,7 @@ from flawsmith.core.geometry import Floats
 from flawsmith.core.images import Pixels
 from flawsmith.core.intensity import as_colour, as_grey, to_log, used_bits, white_level
 from flawsmith.inspector.lighting import Lighting
+from flawsmith.inspector.maps import STRIDE
 
 LIGHT_CELL = 16
 LIGHT_SIGMA_CELLS = 3
@@ -22,6 +23,7 @@ GAIN = 4.0
 EDGE_FADE = 24
 LARGEST_DEFECT = 160
 THINNEST_DEFECT = 6
+SNUG_LATITUDE = 0.03
 SMALLEST_FRAME = 16
 EXPOSURE_LATITUDE = 5
 """A frame this many times darker or more burnt out than any in training is not inspected."""
@@ -87,7 +89,7 @@ class View(BaseModel, frozen=True):
             dtypes=sorted({exposure.values.dtype.name for exposure in exposures}),
             colour=any(exposure.coloured for exposure in exposures),
             grey=not all(exposure.coloured for exposure in exposures),
-            scale=scale_for([defect for sample in dataset for defect in sample.defects], outlined),
+            scale=snug(scale_for([d for sample in dataset for d in sample.defects], outlined), dataset),
             dimmest=min(
                 exposure.values.mean() / white for exposure, white in zip(exposures, whites, strict=True)
             ),
@@ -153,6 +155,18 @@ def scale_for(defects: Sequence[Defect], outlined: Collection[str]) -> float:
     large_fit = LARGEST_DEFECT / np.quantile(lengths, 0.9)
     thin_survive = THINNEST_DEFECT / np.quantile([thickness(d, d.label in outlined) for d in defects], 0.1)
     return round(min(1.0, max(large_fit, thin_survive, 0.01)), 2)
+
+
+def snug(scale: float, dataset: Dataset) -> float:
+    """If frames are shrunk anyway, a little more may save a row of padding, which costs time and misleads."""
+    size = np.median([(sample.width, sample.height) for sample in dataset], axis=0)
+
+    def padding(scale: float) -> float:
+        shrunk = np.maximum(np.round(size * scale), 1)
+        return float(np.prod(1 + -shrunk % STRIDE / shrunk))
+
+    choices = [round(scale - less / 100, 2) for less in range(int(100 * scale * SNUG_LATITUDE) + 1)]
+    return scale if scale == 1 else min(choices, key=padding)
 
 
 def end_nearness(length: int) -> Floats:

@@ -1,4 +1,4 @@
-"""Average precision and AUROC. Each takes rows of weights on the images, and gives a figure for each row."""
+"""Figures that need no threshold. Each takes rows of weights on the images, and gives one for each row."""
 
 from collections.abc import Sequence
 
@@ -57,6 +57,16 @@ def auroc(scores: Floats, defective: Floats, weights: Floats) -> Floats:
     return ratio(
         (weights[:, defective] * beaten).sum(axis=1), weights[:, defective].sum(axis=1) * below[:, -1]
     )
+
+
+def missed_at(alarms: float, scores: Floats, defective: Floats, weights: Floats) -> Floats:
+    """The share of defective frames that pass when no more than `alarms` of the good ones are rejected."""
+    order = np.argsort(-scores[~defective])
+    rejected = np.pad(weights[:, ~defective][:, order].cumsum(axis=1), ((0, 0), (1, 0)))
+    allowed = (rejected[:, 1:] <= alarms * rejected[:, -1:] + 1e-9).sum(axis=1)
+    thresholds = np.append(scores[~defective][order], np.nan)[allowed]
+    passed = (weights[:, defective] * (scores[defective] <= thresholds[:, None])).sum(axis=1)
+    return ratio(passed, weights[:, defective].sum(axis=1) * (rejected[:, -1] > 0))
 
 
 def ratio(part: Floats, whole: Floats) -> Floats:

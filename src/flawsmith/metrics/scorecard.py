@@ -11,7 +11,9 @@ from flawsmith.core.dataset import Defect, Sample, coverage
 from flawsmith.core.geometry import Floats
 from flawsmith.metrics.bootstrap import Estimate, estimate, resampled_weights
 from flawsmith.metrics.mistakes import false_findings, missed
-from flawsmith.metrics.ranking import auroc, average_precision, ratio
+from flawsmith.metrics.ranking import auroc, average_precision, missed_at, ratio
+
+EQUAL_ALARMS = 0.05
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Figures(BaseModel):
     false_findings: Estimate | None
     auroc: Estimate | None = None
     frame_recall: Estimate | None = None
+    missed_frames: Estimate | None = None
 
 
 class Scorecard(BaseModel):
@@ -118,7 +121,9 @@ def resample(judged: Sequence[Judged], classes: Sequence[str], outlined: Collect
         rows = np.array([figures[name].rows for figures in by_class.values()])
         overall[name] = Resampled(ratio(np.nansum(rows, axis=0), np.isfinite(rows).sum(axis=0)))
     scores = np.array([item.score for item in judged])
-    overall["auroc"] = Resampled(auroc(scores, ~good, weights * np.isfinite(scores)))
+    ranking = scores, ~good, weights * np.isfinite(scores)
+    overall["auroc"] = Resampled(auroc(*ranking))
+    overall["missed_frames"] = Resampled(missed_at(EQUAL_ALARMS, *ranking))
     overall["frame_recall"] = share(rejected & ~good, ~good)
     return Resampling(overall, by_class)
 

@@ -1,12 +1,15 @@
 """Pretrained feature extractors, by hub name or from a folder."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import timm
 import torch
+from timm.models.efficientnet import EfficientNetFeatures
+from timm.models.mobilenetv3 import MobileNetV3Features
 
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.manifests import first_line
@@ -33,9 +36,18 @@ def empty_backbone(architecture: str) -> Any:
     strides = outline.feature_info.reduction()
     if not set(STRIDES) <= set(strides):
         raise ValueError(f"{architecture} has no feature maps at strides 4, 8 and 16")
-    return timm.create_model(
+    backbone: Any = timm.create_model(
         architecture, features_only=True, out_indices=[strides.index(s) for s in STRIDES]
     )
+    if isinstance(backbone, MobileNetV3Features | EfficientNetFeatures):  # these would run to their end
+        backbone.blocks = backbone.blocks[: backbone.feature_info.get("stage")[-1]]
+    return backbone
+
+
+def load_needed(network: torch.nn.Module, weights: Mapping[str, torch.Tensor], spare: str = "") -> None:
+    """Weights whose names start with `spare` may be left over, as those of blocks that were cut off are."""
+    needed = network.state_dict()
+    network.load_state_dict({k: v for k, v in weights.items() if k in needed or not k.startswith(spare)})
 
 
 def pretrained(name: str, option: str | None, **options: Any) -> Any:
@@ -43,6 +55,7 @@ def pretrained(name: str, option: str | None, **options: Any) -> Any:
     source = (
         f"local-dir:{folder}" if (folder := Path(name).expanduser()).is_dir() else name.removeprefix("timm/")
     )
+    logging.getLogger("timm.models._builder").setLevel(logging.ERROR)  # it would name the unused head
     with reporting_weights(name, option):
         return cached_first(lambda: timm.create_model(source, pretrained=True, **options))
 
@@ -60,15 +73,15 @@ def reporting_weights(name: str, option: str | None) -> Iterator[None]:
 
 
 def pretrained_backbone(name: str) -> tuple[Any, str]:
-    """The backbone, with its first stage frozen, and the name of its architecture."""
+    """The backbone, with its filters frozen, and the name of its architecture."""
     whole = pretrained(name, "--backbone", features_only=True)
     with reporting_weights(name, "--backbone"):
         architecture = whole.pretrained_cfg["architecture"]
-        backbone, weights = empty_backbone(architecture), whole.state_dict()
-        backbone.load_state_dict({key: weights[key] for key in backbone.state_dict()})
-    # The first stage holds edge filters that need no tuning, and costs the most to tune.
+        load_needed(backbone := empty_backbone(architecture), whole.state_dict())
+    # The first stage and the depthwise kernels are plain filters, which need no tuning and cost much to tune.
     backbone.eval()(torch.zeros(1, 3, 32, 32))[0].sum().backward()
     for parameter in backbone.parameters():
-        parameter.requires_grad_(parameter.grad is None)
+        depthwise = parameter.ndim == 4 and parameter.shape[1] == 1
+        parameter.requires_grad_(parameter.grad is None and not depthwise)
         parameter.grad = None
     return backbone.train(), architecture

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.seeds import derive_seed
+from flawsmith.nets.averaging import LAST_RATE, Average
 from flawsmith.nets.checkpoint import Checkpoint, parameters_of
 from flawsmith.nets.muon import Muon
 
@@ -45,10 +46,11 @@ def optimise(
     weight_decay: float = 0.05,
     decay: bool = True,
     from_nothing: bool = False,
+    average: Average | None = None,
     checkpoint: Checkpoint | None = None,
     scaler: torch.amp.GradScaler | None = None,
 ) -> Iterator[float]:
-    """AdamW or Muon, with a warm-up and a cosine decay. Each `next` takes a step and gives its loss.
+    """AdamW or Muon, with a warm-up and a decay. Each `next` takes a step and gives its loss.
 
     `loss_at` must draw its randomness from the step's number alone, so that a checkpoint resumes exactly.
     """
@@ -57,7 +59,8 @@ def optimise(
     rates = [group["lr"] for group in optimiser.param_groups]
     scaler = scaler or torch.amp.GradScaler(enabled=False)
     for step in range(checkpoint.restore(optimiser, scaler) if checkpoint else 0, steps):
-        factor = min(1, (step + 1) / (WARM_UP_SHARE * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
+        left = 1 - (1 - LAST_RATE) * step / steps if average else (1 + math.cos(math.pi * step / steps)) / 2
+        factor = min(1, (step + 1) / (WARM_UP_SHARE * steps)) * left
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * factor if decay else rate
         optimiser.zero_grad()
@@ -70,6 +73,8 @@ def optimise(
         nn.utils.clip_grad_norm_(parameters_of(optimiser), 5.0, foreach=True)
         scaler.step(optimiser)
         scaler.update()
+        if average:
+            average.note(step + 1)
         if checkpoint:
             checkpoint.save_if_due(step + 1, optimiser, scaler)
         yield value

@@ -17,7 +17,7 @@ from flawsmith.core.geometry import Floats
 from flawsmith.core.images import write_file
 from flawsmith.portable.runtimes import runtime_named
 
-FORMAT_VERSION = 1
+NEWEST_FORMAT = 2
 PRODUCER = "flawsmith"
 
 Run = Callable[[Floats], dict[str, Floats]]
@@ -38,7 +38,7 @@ class OnnxFile:
         if file.model.producer_name != PRODUCER:
             raise FlawsmithError("not a model that flawsmith exported", file=path, fix=fix)
         with file.reporting_damage():
-            if (version := int(file.metadata["format_version"])) > FORMAT_VERSION:
+            if (version := int(file.metadata["format_version"])) > NEWEST_FORMAT:
                 cause = f"the model has format {version}, which is newer than this flawsmith"
                 raise FlawsmithError(cause, file=path, fix="Upgrade flawsmith")
         return file
@@ -60,9 +60,9 @@ class OnnxFile:
     def outputs(self) -> list[str]:
         return [output.name for output in self.model.graph.output]
 
-    def describe(self, kind: str, manifest: BaseModel, facts: Mapping[str, object]) -> None:
+    def describe(self, kind: str, version: int, manifest: BaseModel, facts: Mapping[str, object]) -> None:
         """flawsmith reads the manifest. The facts repeat, for other programs, what they need of it."""
-        texts = {key: json.dumps(value) for key, value in {"format_version": FORMAT_VERSION, **facts}.items()}
+        texts = {key: json.dumps(value) for key, value in {"format_version": version, **facts}.items()}
         self.model.producer_name = PRODUCER
         onnx.helper.set_model_props(
             self.model, {"kind": kind, **texts, "manifest": manifest.model_dump_json()}

@@ -16,7 +16,7 @@ from flawsmith.core.manifests import first_line
 from flawsmith.core.outputs import output_folder
 from flawsmith.core.progress import console
 from flawsmith.generators.fitting import STANDARD_BASE
-from flawsmith.inspector.settings import FRAME_NETWORK, Training
+from flawsmith.inspector.settings import FRAME_NETWORK, STUDENT_BACKBONE, Training
 from flawsmith.nets.embedding import EXTRACTORS
 from flawsmith.nets.hub import cached_first
 from flawsmith.nets.perceptual import TRUNK
@@ -24,7 +24,7 @@ from flawsmith.workflows.inputs import Location, as_path
 
 INCEPTION, DINO = EXTRACTORS["inception"][0], EXTRACTORS["dinov2"][0]
 PURPOSES = {
-    "inspector": [Training.backbone],
+    "inspector": [Training.backbone, STUDENT_BACKBONE],
     "classifier": [Recipe().encoder],
     "score": [INCEPTION, DINO, TRUNK],
     "compare": [Training.backbone, INCEPTION, FRAME_NETWORK],

@@ -3,10 +3,13 @@
 from __future__ import annotations  # or inspect.signature would trip on names that are imported lazily
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import torch
 
 from flawsmith.classifier.settings import MANIFEST as CLASSIFIER_MANIFEST
 from flawsmith.classifier.settings import Examination
@@ -19,6 +22,7 @@ from flawsmith.generators.methods import METHODS
 from flawsmith.inspector.model import Inspector
 from flawsmith.inspector.settings import Training
 from flawsmith.inspector.training import Trainer
+from flawsmith.line.crew import Crew
 from flawsmith.metrics.scorecard import Judged, Resampling, Scorecard, resample
 from flawsmith.workflows.fingerprints import fingerprint
 from flawsmith.workflows.inputs import (
@@ -65,39 +69,44 @@ def train(
         as_path(out), command="train", data=described(data), synthetic=described(synthetic), seed=seed,
         training=training, split=optional_path(split), groups=optional_path(groups),
     ) as output:  # fmt: skip
-        extra = open_data(synthetic) if synthetic is not None else Dataset((), ())
-        warn(extra.problems)
-        if real := [sample.name for sample in extra if sample.provenance is None]:
-            cause = f"{counted(len(real), 'image')} ({some_of(real, 3)}) did not come from flawsmith generate"
-            raise FlawsmithError(cause, file=extra.root, fix="Put real images in the dataset itself")
-        whole = open_data(data, unlabelled_is_good)
+        extra, whole = open_synthetic(synthetic), open_data(data, unlabelled_is_good)
         sides = None if split is None else open_sides(whole, split, groups)
         dataset = sides.train if sides else grouped(whole, groups)
         trainer = Trainer(dataset, training, seed, drawn_classes([*extra, *dataset]))
         barred = digests_outside(dataset, whole) if split and extra else set()
-        # A generator may have learned from unlabelled images, but may not paint on them.
-        unseen = barred - {sample.digest for sample in sides.unlabelled} if sides else barred
-        made = [sample for sample in (*extra, *dataset) if sample.provenance]
-        fair = [
-            sample
-            for sample in made
-            if barred.isdisjoint(sample.origins) and unseen.isdisjoint(sample.learned_from)
-        ]
-        usable = trainer.usable(fair)
-        for dropped, source in (
-            (
-                len(made) - len(fair),
-                "images outside the split's training side. Give each step the same --split",
-            ),
-            (len(fair) - len(usable), "the good images that are set aside for the threshold"),
-        ):
-            if dropped:
-                warn([f"Not used: {counted(dropped, 'synthetic image')} made from {source}."])
+        usable = fair_synthetic(trainer, [*extra, *dataset], barred, sides.unlabelled if sides else ())
         with output.staged(fingerprint(dataset, usable, files=[training.backbone])) as folder:
             (inspector,) = trainer.train(usable, keep=folder)
             inspector.save(folder)
     warn([trainer.caveat])
     return inspector
+
+
+def open_synthetic(synthetic: Data | None) -> Dataset:
+    extra = open_data(synthetic) if synthetic is not None else Dataset((), ())
+    warn(extra.problems)
+    if real := [sample.name for sample in extra if sample.provenance is None]:
+        cause = f"{counted(len(real), 'image')} ({some_of(real, 3)}) did not come from flawsmith generate"
+        raise FlawsmithError(cause, file=extra.root, fix="Put real images in the dataset itself")
+    return extra
+
+
+def fair_synthetic(
+    trainer: Trainer, samples: Sequence[Sample], barred: set[str], unlabelled: Iterable[Sample]
+) -> list[Sample]:
+    """The synthetic ones that owe nothing to a `barred` image, or to one that sets the threshold."""
+    # A generator may have learned from unlabelled images, but may not paint on them.
+    unseen = barred - {sample.digest for sample in unlabelled}
+    made = [sample for sample in samples if sample.provenance]
+    fair = [s for s in made if barred.isdisjoint(s.origins) and unseen.isdisjoint(s.learned_from)]
+    usable = trainer.usable(fair)
+    for dropped, source in (
+        (len(made) - len(fair), "images outside the split's training side. Give each step the same --split"),
+        (len(fair) - len(usable), "the good images that are set aside for the threshold"),
+    ):
+        if dropped:
+            warn([f"Not used: {counted(dropped, 'synthetic image')} made from {source}."])
+    return usable
 
 
 def drawn_classes(samples: Sequence[Sample]) -> list[str]:
@@ -142,12 +151,7 @@ def evaluate(
         raise FlawsmithError(
             "there is no labelled image to test on", file=dataset.root, fix="Use inspect instead"
         )
-    seen = set(inspector.manifest.seen)
-    known_parts = {sample.group_key for sample in dataset if sample.digest in seen}
-    fresh = [
-        sample for sample in dataset if sample.provenance is None and sample.group_key not in known_parts
-    ]
-    if not fresh:
+    if not (fresh := of_new_parts(inspector, dataset)):
         cause = "there is no real, labelled image of a part that the model was not trained on"
         raise FlawsmithError(
             cause, file=dataset.root, fix="Evaluate on other images, or train with a --split"
@@ -167,11 +171,20 @@ def evaluate(
     )
 
 
+def of_new_parts(inspector: Inspector, dataset: Dataset) -> list[Sample]:
+    """The real images of parts that it has not seen."""
+    seen = set(inspector.manifest.seen)
+    known_parts = {sample.group_key for sample in dataset if sample.digest in seen}
+    return [sample for sample in dataset if not sample.provenance and sample.group_key not in known_parts]
+
+
 def judge(inspector: Inspector, samples: Sequence[Sample]) -> tuple[list[Judged], list[str]]:
     """The inspector's answers, and the frames that it refused, which count as rejected with nothing found."""
     judged, refused = [], []
-    for sample in track(samples, "Testing", len(samples)):
-        answer = inspector.inspect(sample.source, min_score=0)
+    with Crew(torch.get_num_threads()) as crew:
+        asked = crew.map(partial(crew.hire(inspector).inspect, min_score=0), (s.source for s in samples))
+        answers = list(track(asked, "Testing", len(samples)))
+    for sample, answer in zip(samples, answers, strict=True):
         likely = [defect for defect in answer.defects if defect.score > inspector.manifest.calibration.lowest]
         findings = [defect for defect in likely if defect.score > inspector.threshold]
         score = math.nan if answer.reason else answer.score

@@ -36,5 +36,11 @@ MEASURES = {
     "map50": Measure("mAP@50", "Boxes that fit roughly, over all thresholds; 1 is perfect"),
     "map50_95": Measure("mAP@50:95", "The same, with ever closer fits"),
     "auroc": Measure("Frame AUROC", "The chance that a defective frame scores above a good one"),
+    "missed_frames": Measure(
+        "Missed at equal alarms",
+        "Defective frames that pass when 5% of these good frames are rejected",
+        ".0%",
+        lower_is_better=True,
+    ),
 }
 FRAME_ACCURACY = Measure("Frame accuracy", "Frames that a classifier gave the right class", ".1%")

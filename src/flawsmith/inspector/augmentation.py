@@ -64,9 +64,9 @@ class Augmentation:
         window = slice(low[1], high[1]), slice(low[0], high[0])
 
         *colours, nearness = cv2.split(cv2.resize(patch.image[window].astype(np.float32), (width, height)))
-        image = np.zeros((size, size, len(colours) + 1), np.float32)
+        image: Floats = np.zeros((size, size, len(colours) + 1), np.float32)
         image[:height, :width] = cv2.merge([*self._relit(colours, rng), nearness])
-        labels = np.zeros((size, size), np.uint8)
+        labels: Floats = np.zeros((size, size), np.uint8)
         labels[:height, :width] = cv2.resize(
             patch.labels[window], (width, height), interpolation=cv2.INTER_NEAREST_EXACT
         )

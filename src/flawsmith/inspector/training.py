@@ -99,10 +99,7 @@ class Trainer:
         used = [source.add_synthetic(self.usable(arm)) for source, arm in zip(crops, arms, strict=True)]
         averages = [Average(network, self.settings.steps) if self.averaged else None for network in networks]
         checkpoints = [
-            keep
-            and Checkpoint(
-                keep / f".checkpoint-{arm}", buffers=[*network.buffers(), *(average.means if average else ())]
-            )
+            Checkpoint(keep / f".checkpoint-{arm}", buffers=buffers_of(network, average)) if keep else None
             for arm, (network, average) in enumerate(zip(networks, averages, strict=True))
         ]
         if done := min(checkpoint.steps_done if checkpoint else 0 for checkpoint in checkpoints):
@@ -168,6 +165,10 @@ class Trainer:
         known = scores_by_part(inspector, defective[:KNOWN_DEFECTS] if good_parts else [])
         calibration = calibrate(good_parts, [*chain(*known)], self.settings.false_alarms, lowest)
         return Inspector(manifest.model_copy(update={"calibration": calibration}), network)
+
+
+def buffers_of(network: Network, average: Average | None) -> list[Tensor]:
+    return [*network.buffers(), *(average.means if average else ())]
 
 
 def scores_by_part(inspector: Inspector, samples: Sequence[Sample]) -> list[list[float]]:

@@ -20,7 +20,9 @@ def main() -> None:
     (FOLDER / "one.txt").write_text("./images/0.png\n")
     (data := FOLDER / "data.yaml").write_text(f"train: images\nval: one.txt\nnc: {CLASSES}\n")
     epochs = round(IMAGES / len(list(FOLDER.glob("images/*.png"))))
-    (model := YOLO("yolo11n.yaml")).train(
+    model = YOLO("yolo11n.yaml")
+    model.add_callback("on_train_start", lambda _: torch.set_num_threads(1))  # the other arm has a core too
+    model.train(
         data=data, imgsz=SIDE, epochs=epochs, close_mosaic=epochs // 10, warmup_epochs=0.03 * epochs, nbs=16,
         flipud=0.5, val=False, plots=False, amp=False, cache=True, project=FOLDER, exist_ok=True,
     )  # fmt: skip

@@ -39,8 +39,8 @@ def server(model: str) -> Iterator[tuple[int, int]]:
             print(process.stderr.read(), end="", file=sys.stderr)
 
 
-def request(body: bytes, kind: str = "application/octet-stream") -> bytes:
-    head = f"POST /inspect HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: {kind}\r\n"
+def request(body: bytes, route: str = "inspect", kind: str = "application/octet-stream") -> bytes:
+    head = f"POST /{route} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: {kind}\r\n"
     return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
 
 
@@ -51,8 +51,8 @@ def malformed(image: bytes, number: int) -> bytes:
         request(rng.bytes(5000)),
         request(b""),
         request(image[:12] + rng.bytes(3000)),
-        request(image, "multipart/form-data; boundary=x"),
-        request(b'{"image": "frame.png"}', "application/json"),
+        request(image, kind="multipart/form-data; boundary=x"),
+        request(b'{"image": "frame.png"}', kind="application/json"),
         request(b"P5 60000 60000 255 " + bytes(100)),
     )
     return kinds[number % len(kinds)]

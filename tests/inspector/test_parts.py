@@ -144,6 +144,21 @@ def test_labels_follow_their_pixels_through_the_augmentation(monkeypatch, kept_v
         assert box[:4] == pytest.approx(Defect.from_mask("a", image[..., 0] < -1.5).box, abs=2)
 
 
+@pytest.mark.parametrize(("length", "scale", "crop"), [(40, 1, 128), (400, 1, 176), (400, 0.4, 128)])
+def test_only_long_defects_get_large_crops(length, scale, crop):
+    (sample,) = dataset = marked(900, 100)
+    scratched = replace(sample, defects=(Defect.from_mask("a", np.ones((4, length), bool)),))
+    view = View.fit(dataset, ["a"]).model_copy(update={"scale": scale})
+    assert crops.Crops([scratched], view, ["a"], []).size == crop
+
+
+def test_an_unlabelled_image_does_not_pass_for_a_good_one():
+    (sample,) = dataset = marked(200, 100)
+    source = crops.Crops([sample], View.fit(dataset, ["a"]), ["a"], [])
+    source.add_unlabelled([replace(sample, defects=(), labelled=False)])
+    assert (source.unlabelled[0].labels == crops.IGNORED).all()
+
+
 def test_one_mapping_serves_every_frame():
     eight, twelve = marked(200, 100), marked(200, 100, np.uint16, 3212)
     view = View.fit(twelve, ["a"])

@@ -1,6 +1,6 @@
 """From a prepared frame to a crop that looks new: zoomed, flipped, relit, and laid over another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import cv2
@@ -94,7 +94,9 @@ def overlay(first: Batch, second: Batch) -> Batch:
     return Batch(image, first.labels, np.vstack([first.boxes, second.boxes]))
 
 
-FOR_MASKS = Augmentation(size=176, count=6, zoom=0.25, stretch=0.12, contrast=0.3, unzoomed=0.3)
+FOR_MASKS = Augmentation(size=128, count=12, zoom=0.25, stretch=0.12, contrast=0.3, unzoomed=0.3)
+FOR_LONG_MASKS = replace(FOR_MASKS, size=176, count=6)
+"""Long defects need their surroundings. Small ones gain more from twice as many crops a step."""
 FOR_BOXES = Augmentation(
     size=160, count=8, zoom=0.35, stretch=0.25, contrast=0.15, unzoomed=0.15, overlaid=0.3
 )

@@ -11,11 +11,11 @@ import numpy as np
 from flawsmith.core.dataset import Sample, boxes_of
 from flawsmith.core.geometry import Floats, box_areas, grow
 from flawsmith.core.seeds import random_stream
-from flawsmith.inspector.augmentation import FOR_BOXES, FOR_MASKS, Batch, Patch, overlay
-from flawsmith.inspector.view import View
+from flawsmith.inspector.augmentation import FOR_BOXES, FOR_LONG_MASKS, FOR_MASKS, Batch, Patch, overlay
+from flawsmith.inspector.view import View, great_length
 
 IGNORED = 255
-"""In a label map: a box stands where an outline should."""
+"""In a label map: nobody has labelled the image, or a box stands where an outline should."""
 REAL_VALUES, SYNTHETIC_VALUES = 200_000_000, 500_000_000
 """Kept in memory. Beyond it, real frames are kept as windows, and further synthetic ones are not used."""
 LOOKALIKES = 200
@@ -39,7 +39,10 @@ class Crops:
 
     def __init__(self, samples: Sequence[Sample], view: View, outlined: list[str], boxed: list[str]) -> None:
         self.view, self.outlined, self.boxed = view, outlined, boxed
-        self.augmentation = FOR_BOXES if boxed else FOR_MASKS
+        long = (
+            great_length([d for sample in samples for d in sample.defects]) * view.scale > FOR_LONG_MASKS.size
+        )
+        self.augmentation = FOR_BOXES if boxed else FOR_LONG_MASKS if long else FOR_MASKS
         self.size = self.augmentation.size
         self.real: dict[str, list[Anchor]] = defaultdict(list)
         self.synthetic: dict[str, list[Anchor]] = defaultdict(list)
@@ -108,7 +111,7 @@ class Crops:
 
     def _prepare(self, sample: Sample) -> Patch:
         image = self.view.prepare(sample.pixels())
-        labels = np.zeros((sample.height, sample.width), np.uint8)
+        labels = np.full((sample.height, sample.width), 0 if sample.labelled else IGNORED, np.uint8)
         boxes = []
         for defect in sorted(sample.defects, key=lambda defect: defect.mask is not None):
             if defect.label in self.boxed:

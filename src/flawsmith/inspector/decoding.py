@@ -41,7 +41,7 @@ def outlined_findings(
     mask_map: ArrayLike, classes: list[str], scale: float, width: int, height: int, least: float = 0
 ) -> list[Defect]:
     """One for each connected region."""
-    logits = np.asarray(mask_map)
+    logits = np.ascontiguousarray(mask_map)
     likeliest = logits[1:].max(axis=0)
     odds = likeliest + np.log(np.exp(logits[1:] - likeliest).sum(axis=0)) - logits[0]
     regions, _ = ndimage.label(odds >= min(FAINTEST_LOGIT, odds.max() - 0.5), np.ones((3, 3)))
@@ -58,7 +58,8 @@ def outlined_findings(
         votes = (chances[1:] / chances.sum(axis=0)).sum(axis=1)
         # Outlines are cut after enlarging the logits, which places them finer than the map's cells.
         cells = window_of(grow((columns.start, rows.start, columns.stop, rows.stop), 1, *odds.shape[::-1]))
-        own = np.where(np.isin(regions[cells], (0, index + 1)), odds[cells], odds[cells].min())
+        others = (regions[cells] != 0) & (regions[cells] != index + 1)
+        own = np.where(others, odds[cells].min(), odds[cells])
         left, top = int(cells[1].start * step), int(cells[0].start * step)
         left, top = min(left, width - 1), min(top, height - 1)
         size = round(own.shape[1] * step), round(own.shape[0] * step)
@@ -72,7 +73,7 @@ def boxed_findings(
     box_map: ArrayLike, classes: list[str], scale: float, width: int, height: int, least: float = 0
 ) -> list[Defect]:
     """Greedy suppression within each class; a kept box is the weighted mean of those that agree with it."""
-    cells = np.asarray(box_map)
+    cells = np.ascontiguousarray(box_map)
     chances = expit(cells[4:])
     likely = np.flatnonzero(chances >= min(FAINTEST_BOX, chances.max()))
     count = MOST_BOX_CELLS if chances.max() >= FAINTEST_BOX else 1

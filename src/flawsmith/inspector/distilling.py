@@ -1,27 +1,26 @@
 """Training a small, fast inspector to give a trained one's answers."""
 
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache, partial
 
-import torch
 from torch import Tensor
 
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.seeds import random_stream
 from flawsmith.inspector.crops import Crops
-from flawsmith.inspector.imitation import Explained, imitation_loss
+from flawsmith.inspector.imitation import Lesson, imitation_loss, lessons
 from flawsmith.inspector.layout import FAST
 from flawsmith.inspector.model import Inspector
 from flawsmith.inspector.network import Network
 from flawsmith.inspector.settings import Training
 from flawsmith.inspector.training import LossAt, Trainer
 from flawsmith.inspector.view import View
-from flawsmith.nets.backbone import best_device
 
 
 class Distiller(Trainer):
-    """Labels only say where to crop. The teacher says what each crop shows, so unlabelled images serve."""
+    """The teacher says what each crop shows, so unlabelled images serve too."""
 
     layout = FAST
     backbone_rate, head_rate = 2e-3, 5e-3
@@ -57,19 +56,19 @@ class Distiller(Trainer):
         return crops
 
     def _loss(self, pool: ThreadPoolExecutor, network: Network, crops: Crops) -> LossAt:
-        """The teacher works a step ahead, on cores of its own."""
-        teacher = self.teacher.torch_network
-        lessons: dict[int, Future[tuple[Tensor, Explained]]] = {}
+        """Each batch serves two steps, once turned. The teacher works a batch ahead, on cores of its own."""
 
-        @torch.no_grad()
-        def lesson(step: int) -> tuple[Tensor, Explained]:
-            batch = crops.batch(random_stream("lesson", self.seed, step))
-            images = torch.from_numpy(batch.images).to(best_device()).permute(0, 3, 1, 2)
-            return images, teacher.explained(images)
+        def prepare(number: int) -> tuple[Lesson, Lesson]:
+            return lessons(
+                self.teacher.torch_network, crops.batch(random_stream("lesson", self.seed, number))
+            )
+
+        prepared = lru_cache(maxsize=2)(partial(pool.submit, prepare))
 
         def loss_at(step: int) -> Tensor:
-            images, wanted = lessons.pop(step).result() if step in lessons else lesson(step)
-            lessons[step + 1] = pool.submit(lesson, step + 1)
-            return imitation_loss(network.explained(images), wanted)
+            number, look = divmod(step, 2)
+            lesson = prepared(number).result()[look]
+            prepared(number + 1)
+            return imitation_loss(network, lesson)
 
         return loss_at

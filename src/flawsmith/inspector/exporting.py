@@ -48,6 +48,8 @@ def exported_inspector(inspector: Inspector, path: Path, int8_frames: Sequence[P
             outputs[name] = [1, depth, f"{name}_rows", f"{name}_columns"]
 
     network = copy.deepcopy(inspector.torch_network).cpu()
+    if not view.colour:
+        network.take_grey()
     middle = traced(lambda tiles: tuple(h for h in network(tiles) if h is not None), tiles, heads, network)
     if int8_frames:
         from flawsmith.portable.quantising import quantised

@@ -47,7 +47,7 @@ class Network(nn.Module):
     def __init__(self, backbone: Any, outlined_classes: int, boxed_classes: int, layout: Layout) -> None:
         super().__init__()
         fine, middle, coarse = backbone.feature_info.channels()
-        self.backbone = backbone
+        self.backbone, self.channels = backbone, 3
         self.coarse = convolution(coarse, WIDTH, 1)
         self.context = nn.ModuleList(mixer(WIDTH, layout.slim, step) for step in (1, 2, 3))
         self.middle = convolution(middle, WIDTH, 1)
@@ -63,14 +63,22 @@ class Network(nn.Module):
     def explained(self, images: Tensor) -> tuple[Maps[Tensor], Tensor]:
         """The maps, and the features that both heads start from."""
         nearness = F.avg_pool2d(images[:, -1:], BOX_STRIDE)
-        images = images[:, :-1].expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
-        fine, middle, coarse = self.backbone(images)
+        images = images[:, :-1].expand(-1, self.channels, -1, -1)
+        fine, middle, coarse = self.backbone(images.contiguous(memory_format=torch.channels_last))
         coarse = self.coarse(coarse)
         for layer in self.context:
             coarse = coarse + layer(coarse)
         features = self.merge(self.middle(middle) + doubled(coarse) + self.edge(nearness))
         masks = self.mask_head(features, fine) if self.mask_head else None
         return Maps(masks, self.box_head(features) if self.box_head else None), features
+
+    def take_grey(self) -> None:
+        """Grey is given as three equal channels, so one will do, with the sum of their kernels."""
+        convolutions = (layer for layer in self.backbone.modules() if isinstance(layer, nn.Conv2d))
+        stems = [layer for layer in convolutions if layer.in_channels == 3]
+        if [type(stem) for stem in stems] == [nn.Conv2d]:  # other kinds transform their kernels
+            stems[0].weight = nn.Parameter(stems[0].weight.sum(dim=1, keepdim=True))
+            self.channels = 1
 
     @torch.inference_mode()
     def look(self, tile: Floats) -> Maps[Floats]:

@@ -38,6 +38,11 @@ def sampled(pixels: Pixels) -> Pixels:
     return pixels[::step, ::step]
 
 
+def planes(pixels: Pixels) -> Pixels:
+    """A row for each channel, along which NumPy is many times quicker."""
+    return np.ascontiguousarray(pixels.reshape(pixels.shape[0] * pixels.shape[1], -1).T)
+
+
 class Exposure(NamedTuple):
     peak: float
     """The value that 99% of the pixels stay under."""
@@ -46,8 +51,8 @@ class Exposure(NamedTuple):
 
     @classmethod
     def of(cls, pixels: Pixels) -> Self:
-        values = sampled(pixels)
-        chroma = float(np.ptp(values, axis=2).mean()) if values.ndim == 3 else 0
+        values = sampled(pixels).copy()  # a view would keep the whole frame in memory
+        chroma = float(np.ptp(planes(values), axis=0).mean()) if values.ndim == 3 else 0
         return cls(float(np.quantile(values, PEAK_SHARE)), chroma, values)
 
     @property
@@ -81,8 +86,7 @@ class View(BaseModel, frozen=True):
         for sample in dataset:
             pixels = sample.pixels()
             bits = max(bits, used_bits(pixels))
-            exposure = Exposure.of(pixels)
-            exposures.append(exposure._replace(values=exposure.values.copy()))  # so that the frame is let go
+            exposures.append(Exposure.of(pixels))
         whites = [white_level(exposure.values.dtype, bits) for exposure in exposures]
         return cls(
             bits=bits,
@@ -110,9 +114,9 @@ class View(BaseModel, frozen=True):
                 f"its pixels are {pixels.dtype.name}, and the model was trained on {self.dtypes[0]}"
             )
         exposure, white = Exposure.of(pixels), white_level(pixels.dtype, self.bits)
-        if exposure.values.mean() / white <= self.dimmest / EXPOSURE_LATITUDE:
+        if (level := exposure.values.mean() / white) <= self.dimmest / EXPOSURE_LATITUDE:
             raise FlawsmithError("it is black, or far darker than any training image")
-        if exposure.values.mean() > TOO_DEEP * white:
+        if level > TOO_DEEP:
             raise FlawsmithError(f"its values exceed the {self.bits} bits that the model was trained on")
         if exposure.unburnt(white) <= self.least_unburnt / EXPOSURE_LATITUDE:
             raise FlawsmithError("it is saturated")
@@ -122,7 +126,7 @@ class View(BaseModel, frozen=True):
             raise FlawsmithError(
                 f"the model was trained on {'colour' if self.colour else 'grey'} images only"
             )
-        if all(np.ptp(values, axis=(0, 1)).max() <= FLAT for values in (exposure.values, pixels)):
+        if all(np.ptp(planes(values), axis=1).max() <= FLAT for values in (exposure.values, pixels)):
             raise FlawsmithError("all its pixels are the same, or nearly")
 
     def drift(self, pixels: Pixels) -> str | None:
@@ -151,10 +155,14 @@ def scale_for(defects: Sequence[Defect], outlined: Collection[str]) -> float:
     """Shrink until the large defects fit the network's field of view, unless the thin ones would vanish."""
     if not defects:
         return 1.0
-    lengths = [max(d.box[2] - d.box[0], d.box[3] - d.box[1]) for d in defects]
-    large_fit = LARGEST_DEFECT / np.quantile(lengths, 0.9)
+    large_fit = LARGEST_DEFECT / great_length(defects)
     thin_survive = THINNEST_DEFECT / np.quantile([thickness(d, d.label in outlined) for d in defects], 0.1)
     return round(min(1.0, max(large_fit, thin_survive, 0.01)), 2)
+
+
+def great_length(defects: Sequence[Defect]) -> float:
+    """Nine in ten are no longer."""
+    return float(np.quantile([max(d.box[2] - d.box[0], d.box[3] - d.box[1]) for d in defects] or [0], 0.9))
 
 
 def snug(scale: float, dataset: Dataset) -> float:

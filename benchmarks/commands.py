@@ -60,7 +60,7 @@ class Job(NamedTuple):
 
 def jobs(data: Path, images: Path, out: Path) -> list[Job]:
     made, model, fast, named = (out / name for name in ("made", "model", "fast", "classifier"))
-    short = {"steps": STEPS}
+    short, fresh = {"steps": STEPS}, data.with_name("fresh")
     return [
         Job("methods", [], {}),
         Job("check", [data], {}),
@@ -71,13 +71,13 @@ def jobs(data: Path, images: Path, out: Path) -> list[Job]:
         Job("pretrain", [data], {"out": out / "base"} | short),
         Job("train", [data], {"out": model, "synthetic": made} | short),
         Job("distil", [model, data], {"out": fast} | short),
-        Job("evaluate", [fast, out.with_name("fresh")], {}),
+        Job("evaluate", [fast, fresh], {}),
         Job("run", [data], {"out": out / "run", "per_class": PER_CLASS} | short),
         Job("compare", [data], {"out": out / "ranking", "methods": "paste", "per_class": PER_CLASS} | short),
         Job("export", [fast], {"out": out / "fast.onnx"}),
         Job("inspect", [model, images], {}, "a model's folder"),
         Job("inspect", [out / "fast.onnx", images], {}, "an exported student"),
-        Job("calibrate", [out / "fast.onnx", images], {}),
+        Job("calibrate", [out / "fast.onnx", fresh / "images"], {}),
         Job("teach", [data], {"out": named}),
         Job("classify", [named, images], {}),
     ]

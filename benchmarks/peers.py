@@ -3,7 +3,7 @@
     python benchmarks/peers.py DATA RUNS YOLO_PYTHON [--sets NAME ...]
 
 RUNS is main_job.py's OUT; what is trained here is kept there. YOLO_PYTHON belongs to an environment
-of its own with ultralytics, which is under the AGPL.
+of its own with ultralytics, which is under the AGPL. YOLO11n starts from random weights.
 """
 
 import argparse
@@ -143,7 +143,8 @@ def compare(data: Path, runs: Path, name: str, yolo_python: str) -> None:
     print(f"| {name} | {' | '.join(FIGURES)} | missed defects | frames a second |")
     for title, detect in detectors.items():
         cells = ("" if value is None else f"{value:.3f}" for value in accuracy(detect, test, teacher.classes))
-        print(f"| {title} | {' | '.join(cells)} | {rates.get(title, 0):.1f} |", flush=True)
+        rate = f"{rates[title]:.1f}" if title in rates else ""
+        print(f"| {title} | {' | '.join(cells)} | {rate} |", flush=True)
 
 
 def main() -> None:

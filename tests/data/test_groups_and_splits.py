@@ -196,3 +196,14 @@ def test_a_hash_starts_a_comment_unless_it_numbers_an_image_or_a_coil(files):
         ("image,group\n#1.png,A\n#old/2.png,A", ["A", "2.png"]),
     ):
         assert [s.group for s in assign_groups(dataset, files.text("groups.csv", text))] == wanted
+
+
+def test_what_a_generator_made_after_learning_a_test_image_is_not_trained_on():
+    real, tested = sample("real", 0, "pit"), sample("tested", 1, "pit")
+    fair, unfair = (
+        sample(f"after {seen.name}", seed, "pit", provenance=Provenance("dcgan", 0, {}, 1, (seen.digest,)))
+        for seed, seen in ((2, real), (3, tested))
+    )
+    sides = split_dataset(dataset_of(real, fair, unfair), test=dataset_of(tested))
+    assert names(sides.train) == ["real", "after real"]
+    assert "after tested" in sides.problems[0]

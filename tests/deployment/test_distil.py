@@ -44,6 +44,22 @@ def test_what_the_teacher_was_kept_from_stays_a_test(distilled):
     assert set(Inspector.load(out).manifest.seen) == {sample.digest for sample in TRAINED + UNLABELLED}
 
 
+def test_the_threshold_is_set_on_images_that_the_teacher_did_not_learn(model, tiny_backbone, tmp_path):
+    own, line = Inspector.load(model).manifest.threshold_images, dataset(*NEW[4:])
+    flawsmith.calibrate(model, line, tmp_path / "calibrated")
+    regrouped = [replace(sample, group=f"part {-number}") for number, sample in enumerate(TRAINED)]
+    data = dataset(*regrouped, *line)
+    flawsmith.distil(tmp_path / "calibrated", data, tmp_path / "fast", steps=1, backbone=tiny_backbone)
+    used = Inspector.load(tmp_path / "fast").manifest.threshold_images
+    assert (len(own), set(used)) == (2, {*own, *(sample.digest for sample in line)})
+
+
+def test_a_split_that_trains_on_the_teachers_test_is_refused(model, tiny_backbone, tmp_path):
+    (split := tmp_path / "split.csv").write_text(f"image,split\n{NEW[0].name},train\n{NEW[1].name},test")
+    with pytest.raises(FlawsmithError, match="Give the --split that it had"):
+        flawsmith.distil(model, dataset(*NEW[:2]), tmp_path / "out", split=split, backbone=tiny_backbone)
+
+
 def test_the_student_is_exported_like_any_inspector(distilled, frames, tmp_path):
     exported = flawsmith.export(distilled[0], tmp_path / "fast.onnx", frames=frames)
     assert [run.difference < 1e-4 for run in exported.runs.values()] == [True] * 3
@@ -64,6 +80,8 @@ def test_the_wrong_model_or_data_is_refused(model, exported, tiny_backbone, tmp_
     for teacher, samples, message in (
         (exported, TRAINED, "a model's folder"),
         (model, NEW, "none of these images"),
+        (model, [replace(s, labelled=bool(s.defects)) for s in TRAINED], "Add --unlabelled-is-good"),
+        (model, [replace(s, defects=s.defects[:1]) for s in TRAINED], "would never find"),
         (model, [relabelled, *TRAINED[1:]], "rust, which the model does not know"),
     ):
         with pytest.raises(FlawsmithError, match=message):

@@ -160,6 +160,12 @@ def test_sizes_under_a_microscope_are_not_rounded_to_nothing(plain, tmp_path):
     assert str(answer.defects[0].size) == "0.008×0.004 mm"
 
 
+def test_the_records_of_one_frame_are_not_replaced_by_those_of_its_neighbour(model, frames, tmp_path):
+    list(flawsmith.inspect(model, frames / "0.png", out=tmp_path))
+    with pytest.raises(FlawsmithError, match="differs in: images"):
+        flawsmith.inspect(model, frames / "1.png", out=tmp_path)
+
+
 def test_a_part_gets_the_worst_verdict_of_its_shots_and_counts_over_all():
     judge = Judge(Station(accept={"pit": {"count": 1}}), CALIBRATION)
     black = Inspection("", "cannot_inspect", 1, reason="it is black")

@@ -23,7 +23,7 @@ def teach(
         Option(metavar="IMAGES", help="More images of defects, with no labels; may be repeated."),
     ] = None,
     descriptions: Annotated[Path | None, Option(help="Sentences about the classes, in YAML or CSV.")] = None,
-    preset: options.Preset = None,
+    preset: Annotated[str | None, Option(help="`paper` for MF-GNN as published.")] = None,
     settings: options.Settings = None,
     split: options.Split = None,
     groups: options.Groups = None,

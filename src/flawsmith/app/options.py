@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from flawsmith.generators.request import Position, Range
 
 Data = Annotated[
-    Path, Argument(metavar="DATA", help="A dataset: YOLO, COCO, VOC, LabelMe or images with masks.")
+    Path, Argument(metavar="DATA", help="A dataset: YOLO, COCO, VOC, images with masks and others.")
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="An inspector's folder, such as a run's model/.")]
 Images = Annotated[list[Path], Argument(metavar="IMAGES", help="Image files or folders.")]

@@ -215,7 +215,7 @@ def print_side_by_side(cards: dict[str, Scorecard]) -> None:
 
 def print_distillation(distillation: Distillation, out: Path) -> None:
     if distillation.teacher and distillation.student:
-        say(f"On {distillation.test_images} images of parts that neither has seen:")
+        say(f"On {distillation.test_images} images that neither has seen:")
         print_side_by_side({"Teacher": distillation.teacher, "Student": distillation.student})
     else:
         say("The data shows no part that the teacher has not seen, so the student is untested. Use evaluate.")

@@ -12,11 +12,8 @@ from flawsmith.data.text import counted, some_of
 
 
 def assign_groups(dataset: Dataset, groups_csv: Path | None = None) -> Dataset:
-    """Every sample with a group: the file's, else its own, else one found from near-copies."""
-    dataset = with_listed_groups(dataset, groups_csv)
-    if all(sample.group is not None for sample in dataset):
-        return dataset
-    return with_found_groups(survey(dataset))
+    """Every readable sample with a group: the file's, else its own, else one found from near-copies."""
+    return with_found_groups(survey(with_listed_groups(dataset, groups_csv)))
 
 
 def with_listed_groups(dataset: Dataset, groups_csv: Path | None) -> Dataset:

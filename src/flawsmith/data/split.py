@@ -126,7 +126,8 @@ def _drop_test_pixels(dataset: Dataset, sides: Sides) -> list[str]:
     copies = [
         sample.name
         for sample in dataset
-        if sides.get(sample.name) in (TRAIN, UNLABELLED) and not test_digests.isdisjoint(sample.origins)
+        if sides.get(sample.name) in (TRAIN, UNLABELLED)
+        and not test_digests.isdisjoint((*sample.origins, *sample.learned_from))
     ]
     for name in copies:
         del sides[name]

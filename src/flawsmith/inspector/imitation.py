@@ -30,7 +30,8 @@ def lessons(teacher: Network, batch: Batch) -> tuple[Lesson, Lesson]:
     images, labels = (torch.from_numpy(array).to(best_device()) for array in (batch.images, batch.labels))
     turned_images = (images := images.permute(0, 3, 1, 2)).flip(2, 3)
     (first, features), (second, turned_features) = map(teacher.explained, (images, turned_images))
-    steady = Maps(*(None if a is None else (a + b) / 2 for a, b in zip(first, turned(second), strict=True)))
+    pairs = zip(first, turned(second), strict=True)
+    steady = Maps(*(None if a is None or b is None else (a + b) / 2 for a, b in pairs))
     return (
         Lesson(images, labels, steady, features),
         Lesson(turned_images, labels.flip(1, 2), turned(steady), turned_features),

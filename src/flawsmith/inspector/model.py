@@ -48,10 +48,18 @@ class Manifest(BaseModel, frozen=True):
     synthetic_images: int
     seen: list[str]
     """The digests of the real images behind its weights and threshold, which no test may use."""
+    threshold_images: list[str] = []
+    """Those of them that only set a threshold, if that was recorded."""
 
     @property
     def turn(self) -> Turn | None:
         return self.layout.turn(bool(self.outlined), bool(self.boxed))
+
+    def calibrated_on(self, digests: set[str], calibration: Calibration) -> Self:
+        seen, set_aside = (sorted(digests.union(known)) for known in (self.seen, self.threshold_images))
+        return self.model_copy(
+            update={"calibration": calibration, "seen": seen, "threshold_images": set_aside}
+        )
 
 
 @dataclass(frozen=True)

@@ -50,13 +50,16 @@ class Trainer:
         """The `drawn` classes need no real example."""
         self.settings, self.seed = settings, seed
         labelled = dataset.with_samples(s for s in dataset if s.labelled and s.provenance is None)
-        self.dataset, self.held_out = set_aside(labelled)
+        self.dataset, self.held_out = self._set_aside(labelled)
         self.caveat = caveat(self.held_out, settings.false_alarms)
         self.outlined, self.boxed, self.view = self._outlook(labelled, drawn)
         self.seen = {sample.digest for sample in labelled}
         with seeded("network", seed):
             backbone, self.architecture = pretrained_backbone(settings.backbone)
             self.start = Network(backbone, len(self.outlined), len(self.boxed), self.layout)
+
+    def _set_aside(self, labelled: Dataset) -> tuple[Dataset, list[Sample]]:
+        return set_aside(labelled)
 
     def _outlook(self, labelled: Dataset, drawn: Sequence[str]) -> tuple[list[str], list[str], View]:
         outlined, boxed = classes_by_label_kind(self.dataset, drawn)
@@ -157,6 +160,7 @@ class Trainer:
             seed=self.seed,
             synthetic_images=len(synthetic),
             seen=sorted(self.seen.union(behind)),
+            threshold_images=sorted({sample.digest for sample in self.held_out}),
         )
         inspector = Inspector(manifest, network)
         good_parts = scores_by_part(inspector, self.held_out)

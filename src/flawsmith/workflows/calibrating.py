@@ -16,7 +16,16 @@ from flawsmith.inspector.model import Inspector
 from flawsmith.inspector.settings import Training
 from flawsmith.line.crew import Crew
 from flawsmith.line.station import Station
-from flawsmith.workflows.inputs import Data, Location, as_path, described, grouped, open_data, warn
+from flawsmith.workflows.inputs import (
+    Data,
+    Location,
+    as_path,
+    described,
+    grouped,
+    of_new_parts,
+    open_data,
+    warn,
+)
 from flawsmith.workflows.models import open_station
 
 STRONGEST = 5
@@ -69,9 +78,8 @@ def calibrate(
     elif target:
         claim(target, **job)
 
-    dataset, seen = grouped(open_data(good, unlabelled_is_good=True), groups), set(inspector.manifest.seen)
-    known_parts = {sample.group_key for sample in dataset if sample.digest in seen}
-    fresh = [s for s in dataset if s.good and not s.provenance and s.group_key not in known_parts]
+    dataset = grouped(open_data(good, unlabelled_is_good=True), groups)
+    fresh = [sample for sample in of_new_parts(dataset, inspector.manifest.seen) if sample.good]
     problems, scores, parts = [], {}, defaultdict(list)
     if left_out := len(dataset) - len(fresh):
         which = counted(left_out, "image")
@@ -109,8 +117,7 @@ def calibrate(
         )
 
     if target:
-        digests = sorted(seen.union(sample.digest for sample in fresh))
-        manifest = inspector.manifest.model_copy(update={"calibration": new, "seen": digests})
+        manifest = inspector.manifest.calibrated_on({sample.digest for sample in fresh}, new)
         save_like(source, replace(inspector, manifest=manifest), target, job)
     return Calibrated(
         frames=len(scores), parts=len(parts), budget=budget, problems=problems,

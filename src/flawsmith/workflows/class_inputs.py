@@ -8,11 +8,10 @@ from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.images import image_size
 from flawsmith.data import Split, split_dataset
 from flawsmith.data.class_folders import CLASS_FOLDERS, by_folder
-from flawsmith.data.groups import with_found_groups, with_listed_groups
+from flawsmith.data.groups import assign_groups
 from flawsmith.data.reading import left_out
 from flawsmith.data.shots import Shot
 from flawsmith.data.sides import TEST, side_of
-from flawsmith.data.survey import survey
 from flawsmith.workflows.inputs import Data, Images, Location, as_path, image_paths, open_data, optional_path
 
 ABOUT_GOOD_IMAGES = " If such images show no defects", "The test set has no good images"
@@ -29,7 +28,7 @@ def class_sides(data: Data, split: Location | None, groups: Location | None) -> 
     """Grouped by part. Without a split file, class folders may name their sides; the rest is for training."""
     dataset = open_classes(data)
     if split is None:
-        dataset = with_found_groups(survey(with_listed_groups(dataset, optional_path(groups))))
+        dataset = assign_groups(dataset, optional_path(groups))
         tested = {sample for sample in dataset if dataset.format == CLASS_FOLDERS and side_of(sample) == TEST}
         labelled = [sample for sample in dataset if sample.labelled]
         parts = (

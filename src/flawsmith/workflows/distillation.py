@@ -1,16 +1,16 @@
 """`distil`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel
 
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.outputs import reserved
+from flawsmith.core.progress import track
 from flawsmith.data import Split
-from flawsmith.data.groups import with_found_groups, with_listed_groups
-from flawsmith.data.survey import survey
-from flawsmith.data.text import counted
+from flawsmith.data.groups import assign_groups
+from flawsmith.data.text import counted, some_of
 from flawsmith.inspector.distilling import Distiller
 from flawsmith.inspector.model import Inspector
 from flawsmith.inspector.settings import STUDENT_BACKBONE, STUDENT_STEPS, Training
@@ -22,12 +22,13 @@ from flawsmith.workflows.inputs import (
     as_path,
     described,
     digests_outside,
+    of_new_parts,
     open_data,
     open_sides,
     optional_path,
     warn,
 )
-from flawsmith.workflows.steps import fair_synthetic, judge, of_new_parts, open_synthetic, resampled
+from flawsmith.workflows.steps import fair_synthetic, judge, open_synthetic, resampled
 
 
 class Distillation(BaseModel):
@@ -38,6 +39,7 @@ class Distillation(BaseModel):
     synthetic_images: int
     unlabelled_images: int
     threshold: float
+    problems: list[str]
 
 
 def distil(
@@ -67,44 +69,61 @@ def distil(
     ) as output:  # fmt: skip
         extra, whole = open_synthetic(synthetic), open_data(data, unlabelled_is_good)
         sides = open_sides(whole, split, groups) if split else sides_as_seen(teacher, whole, groups)
+        check_read_alike(teacher, sides)
         tested = {sample.group_key for sample in sides.test}
-        unlabelled = list(inspectable(teacher, (s for s in sides.unlabelled if s.group_key not in tested)))
+        unlabelled = list(inspectable(teacher, [s for s in sides.unlabelled if s.group_key not in tested]))
         distiller = Distiller(teacher, sides.train, unlabelled, training, seed)
         barred = digests_outside(sides.train, whole) if extra else set()
         usable = fair_synthetic(distiller, [*extra, *sides.train], barred, sides.unlabelled)
+        distiller.check_examples(usable)
+        warn([distiller.caveat])
         with output.staged(fingerprint(sides.train, unlabelled, usable, files=[backbone, folder])) as staging:
             (student,) = distiller.train(usable, keep=staging)
             student.save(staging)
-    warn([distiller.caveat])
-    test = of_new_parts(student, sides.test)
-    before, after = (
-        resampled(inspector, judge(inspector, test)[0]).scorecard() if test else None
-        for inspector in (teacher, student)
-    )
+    before = after = None
+    refused: list[str] = []
+    if test := of_new_parts(sides.test, student.manifest.seen):
+        (by_teacher, _), (by_student, refused) = judge(teacher, test), judge(student, test)
+        before, after = resampled(teacher, by_teacher).scorecard(), resampled(student, by_student).scorecard()
+    warn(refused)
     return Distillation(
         teacher=before, student=after, test_images=len(test), threshold=student.threshold,
         synthetic_images=student.manifest.synthetic_images, unlabelled_images=len(distiller.unlabelled),
+        problems=[*whole.problems, *sides.problems, *refused, *filter(None, [distiller.caveat])],
     )  # fmt: skip
 
 
 def sides_as_seen(teacher: Inspector, dataset: Dataset, groups: Location | None) -> Split:
     """What the teacher was kept from stays a test."""
-    dataset = with_found_groups(survey(with_listed_groups(dataset, optional_path(groups))))
+    dataset = assign_groups(dataset, optional_path(groups))
     warn(dataset.problems)
     seen, labelled = set(teacher.manifest.seen), dataset.with_samples(s for s in dataset if s.labelled)
     train = dataset.with_samples(sample for sample in labelled if seen.issuperset(sample.origins))
     if all(sample.provenance for sample in train):
         cause = "the model was trained on none of these images"
         raise FlawsmithError(cause, file=dataset.root, fix="Give the data that it was trained on")
-    test, unlabelled = of_new_parts(teacher, labelled), (s for s in dataset if not s.labelled)
+    test, unlabelled = of_new_parts(labelled, seen), (s for s in dataset if not s.labelled)
     return Split(
         train, dataset.with_samples(test), dataset.with_samples(unlabelled), "as the model saw it", ()
     )
 
 
-def inspectable(teacher: Inspector, samples: Iterable[Sample]) -> Iterator[Sample]:
+def check_read_alike(teacher: Inspector, sides: Split) -> None:
+    """Or the teacher's test images would be learned, and its good ones set no threshold."""
+    manifest, seen, root = teacher.manifest, set(teacher.manifest.seen), sides.train.root
+    if new := [sample.name for sample in sides.train if not sample.provenance and sample.digest not in seen]:
+        cause = f"the model was not trained on {some_of(new, 3)}, of the split's training side"
+        raise FlawsmithError(cause, file=root, fix="Give the --split that it had, or none")
+    lost_all = manifest.calibration.good_images and not any(sample.good for sample in sides.train)
+    good = seen if lost_all else set(manifest.threshold_images)
+    if bare := [sample.name for sample in sides.unlabelled if sample.digest in good]:
+        cause = f"the model took images without labels for good, such as {bare[0]}"
+        raise FlawsmithError(cause, file=root, fix="Add --unlabelled-is-good")
+
+
+def inspectable(teacher: Inspector, samples: Sequence[Sample]) -> Iterator[Sample]:
     left_out = 0
-    for sample in samples:
+    for sample in track(samples, "Reading unlabelled images", len(samples)):
         try:
             teacher.manifest.view.check(sample.pixels())
         except FlawsmithError:

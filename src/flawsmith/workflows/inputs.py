@@ -4,15 +4,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from flawsmith.core.dataset import Dataset
+from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.images import find_images, is_image, list_files
 from flawsmith.core.progress import console
 from flawsmith.core.seeds import derive_seed
 from flawsmith.data import Split, load_dataset, split_dataset
-from flawsmith.data.groups import with_found_groups, with_listed_groups
+from flawsmith.data.groups import assign_groups, with_listed_groups
 from flawsmith.data.load import load_labelled
-from flawsmith.data.survey import survey
 from flawsmith.data.text import some_of
 
 Location = Path | str
@@ -54,9 +53,13 @@ def check_outside(out: Path, dataset: Dataset) -> None:
         raise FlawsmithError(cause, file=out, fix="Give -o a folder outside it")
 
 
+def as_paths(images: Images) -> list[Path]:
+    return [as_path(image) for image in ([images] if isinstance(images, Path | str) else images)]
+
+
 def image_paths(images: Images) -> list[Path]:
     """The files given, and the images below the folders given."""
-    given = [as_path(image) for image in ([images] if isinstance(images, Path | str) else images)]
+    given = as_paths(images)
     if not (paths := find_images(given)):
         raise FlawsmithError("no images were found", file=some_of(map(str, given)), fix="Check the path")
     if others := [
@@ -79,9 +82,16 @@ def open_sides(dataset: Dataset, split: Location | None, groups: Location | None
 
 def grouped(dataset: Dataset, groups: Location | None) -> Dataset:
     """The readable, labelled images."""
-    dataset = with_found_groups(survey(with_listed_groups(dataset, optional_path(groups))))
+    dataset = assign_groups(dataset, optional_path(groups))
     warn(dataset.problems)
     return dataset.with_samples(sample for sample in dataset if sample.labelled)
+
+
+def of_new_parts(dataset: Dataset, seen: Iterable[str]) -> list[Sample]:
+    """The real images of the parts that have no image among these digests."""
+    digests = set(seen)
+    known_parts = {sample.group_key for sample in dataset if sample.digest in digests}
+    return [sample for sample in dataset if not sample.provenance and sample.group_key not in known_parts]
 
 
 def digests_outside(side: Dataset, whole: Dataset) -> set[str]:

@@ -20,7 +20,7 @@ from flawsmith.line.crew import Crew, check_workers
 from flawsmith.line.post import Post
 from flawsmith.line.station import Station
 from flawsmith.workflows.distribution import Team
-from flawsmith.workflows.inputs import Images, Location, as_path, image_paths, warn
+from flawsmith.workflows.inputs import Images, Location, as_path, as_paths, image_paths, warn
 from flawsmith.workflows.models import MmPerPixel, open_inspector, open_namer, open_station
 from flawsmith.workflows.records import recorded
 from flawsmith.workflows.workers import Work
@@ -57,10 +57,10 @@ def inspect(
     if ray is not None and not all(isinstance(each, Location) for each in models):
         raise FlawsmithError("a model in memory cannot go to a Ray cluster", fix="Save it, and give its path")
     place = open_station(station, mm_per_pixel) or (Station() if groups or out else None)
-    paths = image_paths(images)
+    paths = image_paths(given := as_paths(images))
     job: dict[str, object] = {
         "command": "inspect",
-        "images": sorted({str(path.resolve().parent) for path in paths}),
+        "images": sorted({str(path.resolve()) for path in given}),
     }
     job |= {
         key: as_path(v) for key, v in {"model": model, "station": station}.items() if isinstance(v, Location)

@@ -157,6 +157,7 @@ def prove(
     # Only the training side is in reach until both inspectors are saved.
     unseen = classes_without_examples(mixture_named(method), fitting.described, photographed(sides.train))
     trainer = Trainer(sides.train, training, seed, unseen)
+    warn([trainer.caveat])
     makers = fitted_makers(trainer.dataset, sides, method, fitting, folder, seed)
     synthetic, generation = synthesise(makers, folder / "synthetic", per_class, seed)
     console.print("Training the inspector and its control")
@@ -172,8 +173,7 @@ def prove(
     )
     ours, theirs = resampled(inspector, judged), resampled(control, judged_control)
     difference = (ours - theirs).scorecard()
-    found = [*generation.problems, *refused, *filter(None, [trainer.caveat])]
-    warn(found)
+    warn(found := [*generation.problems, *refused])
     report = Report(
         verdict=conclude(difference, sides.test, inspector.classes),
         with_synthetic=ours.scorecard(),
@@ -189,7 +189,7 @@ def prove(
         training=training,
         seed=seed,
         seconds=round(time.monotonic() - started, 1),
-        problems=[*sides.problems, *found],
+        problems=[*sides.problems, *found, *filter(None, [trainer.caveat])],
     )
     write_file(folder / "report.json", report.model_dump_json(indent=1).encode())
     good, _ = judge(inspector, trainer.held_out)

@@ -32,6 +32,7 @@ from flawsmith.workflows.inputs import (
     described,
     digests_outside,
     grouped,
+    of_new_parts,
     open_data,
     open_sides,
     optional_path,
@@ -73,12 +74,12 @@ def train(
         sides = None if split is None else open_sides(whole, split, groups)
         dataset = sides.train if sides else grouped(whole, groups)
         trainer = Trainer(dataset, training, seed, drawn_classes([*extra, *dataset]))
+        warn([trainer.caveat])
         barred = digests_outside(dataset, whole) if split and extra else set()
         usable = fair_synthetic(trainer, [*extra, *dataset], barred, sides.unlabelled if sides else ())
         with output.staged(fingerprint(dataset, usable, files=[training.backbone])) as folder:
             (inspector,) = trainer.train(usable, keep=folder)
             inspector.save(folder)
-    warn([trainer.caveat])
     return inspector
 
 
@@ -136,7 +137,7 @@ def evaluate(
         from flawsmith.workflows.examination import evaluate_classifier
 
         return evaluate_classifier(model, data, examination or Examination(), out, split, groups)
-    if out or examination not in (None, Examination()):
+    if out or (examination and examination != Examination(seed=examination.seed)):
         raise FlawsmithError(
             "episodes and -o are for a classifier", fix="An inspector's report comes from run"
         )
@@ -151,7 +152,7 @@ def evaluate(
         raise FlawsmithError(
             "there is no labelled image to test on", file=dataset.root, fix="Use inspect instead"
         )
-    if not (fresh := of_new_parts(inspector, dataset)):
+    if not (fresh := of_new_parts(dataset, inspector.manifest.seen)):
         cause = "there is no real, labelled image of a part that the model was not trained on"
         raise FlawsmithError(
             cause, file=dataset.root, fix="Evaluate on other images, or train with a --split"
@@ -169,13 +170,6 @@ def evaluate(
         threshold=inspector.threshold,
         problems=[*dataset.problems, *problems],
     )
-
-
-def of_new_parts(inspector: Inspector, dataset: Dataset) -> list[Sample]:
-    """The real images of parts that it has not seen."""
-    seen = set(inspector.manifest.seen)
-    known_parts = {sample.group_key for sample in dataset if sample.digest in seen}
-    return [sample for sample in dataset if not sample.provenance and sample.group_key not in known_parts]
 
 
 def judge(inspector: Inspector, samples: Sequence[Sample]) -> tuple[list[Judged], list[str]]:

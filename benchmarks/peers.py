@@ -1,6 +1,6 @@
 """The inspector and its student against YOLO11n and Faster R-CNN, on split 0: accuracy, then frames a second.
 
-    python benchmarks/peers.py DATA RUNS YOLO_PYTHON [--sets NAME ...]
+    python benchmarks/peers.py DATA RUNS YOLO_PYTHON [--sets NAME ...] [--peers yolo-real ...]
 
 RUNS is main_job.py's OUT; what is trained here is kept there. YOLO_PYTHON belongs to an environment
 of its own with ultralytics, which is under the AGPL. YOLO11n starts from random weights.
@@ -13,7 +13,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -35,6 +35,7 @@ YOLO_PIXELS, RCNN_PIXELS = 6e8, 1.2e8
 """Seen in training."""
 FALSE_FINDINGS = 0.25
 """For each frame: where there are no good frames, these stand in for false alarms."""
+PEERS = "yolo-real", "yolo-synthetic", "rcnn-real", "rcnn-synthetic"
 FIGURES = "map50", "map50_95", "auroc", "missed_frames"
 
 Detector = Callable[[np.ndarray, float | None], list[Defect]]
@@ -77,26 +78,33 @@ def rcnn(folder: Path, scale: float, classes: list[str]) -> Detector:
     return detect
 
 
-def train_peers(run: Path, real: list[Sample], teacher: Inspector, yolo_python: str) -> dict[str, Detector]:
-    """Each with and without the run's synthetic images, side by side."""
-    scale, classes, peers = teacher.manifest.view.scale, teacher.classes, {}
-    arms = {"real only": [], "with synthetic": list(flawsmith.load_dataset(run / "synthetic"))}
-    folders = {arm: run.with_name(f"{run.name}-peers") / arm.split()[-1] for arm in arms}
+def train_peers(
+    run: Path, real: list[Sample], teacher: Inspector, yolo_python: str, names: list[str]
+) -> dict[str, Detector]:
+    """Two at a time, with a core each."""
+    scale, classes = teacher.manifest.view.scale, teacher.classes
+    arms = {"real": [], "synthetic": list(flawsmith.load_dataset(run / "synthetic"))}
+    folders = {arm: run.with_name(f"{run.name}-peers") / arm for arm in arms}
     (side,) = {write_tiles(folders[arm], real, made, scale, classes) for arm, made in arms.items()}
-    for title, python, file, pixels, load in (
-        ("YOLO11n", yolo_python, Path("yolo.onnx"), YOLO_PIXELS, yolo),
-        ("Faster R-CNN", sys.executable, Path("rcnn.pt"), RCNN_PIXELS, rcnn),
-    ):
-        script, sizes = (
-            Path(__file__).with_name(f"peer_{file.stem}.py"),
-            (side, len(classes), pixels // side**2),
-        )
-        start = partial(subprocess.Popen, env=os.environ | {"OMP_NUM_THREADS": "1"}, stdout=sys.stderr)
-        untrained = [folder for folder in folders.values() if not (folder / file).exists()]
-        jobs = [start([python, script, folder, *(f"{size:.0f}" for size in sizes)]) for folder in untrained]
-        assert not any([job.wait() for job in jobs])  # noqa: C419, since all must be waited for
-        peers |= {f"{title}, {arm}": load(folder, scale, classes) for arm, folder in folders.items()}
-    return peers
+    kinds = {
+        "yolo": (yolo_python, "yolo.onnx", YOLO_PIXELS, yolo),
+        "rcnn": (sys.executable, "rcnn.pt", RCNN_PIXELS, rcnn),
+    }
+
+    def trained(name: str) -> Detector:
+        kind, arm = name.split("-")
+        python, file, pixels, load = kinds[kind]
+        if not (folders[arm] / file).exists():
+            script, sizes = (
+                Path(__file__).with_name(f"peer_{kind}.py"),
+                (side, len(classes), pixels // side**2),
+            )
+            command = [python, script, folders[arm], *(f"{size:.0f}" for size in sizes)]
+            subprocess.run(command, env=os.environ | {"OMP_NUM_THREADS": "1"}, stdout=sys.stderr, check=True)
+        return load(folders[arm], scale, classes)
+
+    with ThreadPoolExecutor(2) as pool:
+        return dict(zip(names, pool.map(trained, names), strict=True))
 
 
 def missed_defects(judged: list[Judged]) -> float:
@@ -126,7 +134,7 @@ def frames_a_second(detectors: dict[str, Detector], frames: list[np.ndarray]) ->
     return {title: statistics.median(rates) for title, rates in rounds.items()}
 
 
-def compare(data: Path, runs: Path, name: str, yolo_python: str) -> None:
+def compare(data: Path, runs: Path, name: str, yolo_python: str, peers: list[str]) -> None:
     run, student, sides = runs / f"{name}-0", runs / f"{name}-0-student", sides_of(data, name)
     if not (student / "inspector.json").exists():
         options = "--synthetic", run / "synthetic", *options_of(data, name)
@@ -137,8 +145,10 @@ def compare(data: Path, runs: Path, name: str, yolo_python: str) -> None:
         for title, folder in models.items()
     }
     teacher, test = Inspector.load(run / "model"), list(sides.test)
-    detectors |= train_peers(run, list(sides.train), teacher, yolo_python)
-    timed = {title: detectors[title] for title in ("Inspector", "Student", "YOLO11n, with synthetic")}
+    detectors |= train_peers(run, list(sides.train), teacher, yolo_python, peers)
+    timed = {
+        title: detect for title, detect in detectors.items() if "real" not in title and "rcnn" not in title
+    }
     rates = frames_a_second(timed, [sample.pixels() for sample in test[:: len(test) // 20]])
     print(f"| {name} | {' | '.join(FIGURES)} | missed defects | frames a second |")
     for title, detect in detectors.items():
@@ -153,9 +163,10 @@ def main() -> None:
     parser.add_argument("runs", type=Path)
     parser.add_argument("yolo_python")
     parser.add_argument("--sets", nargs="+", choices=SHOTS, default=list(SHOTS))
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
     given = parser.parse_args()
     for name in given.sets:
-        compare(given.data, given.runs, name, given.yolo_python)
+        compare(given.data, given.runs, name, given.yolo_python, given.peers)
 
 
 if __name__ == "__main__":

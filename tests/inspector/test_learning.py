@@ -2,11 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from flawsmith.inspector.augmentation import Batch
-from flawsmith.inspector.imitation import lessons
 from flawsmith.inspector.layout import ACCURATE
 from flawsmith.inspector.network import Network
-from flawsmith.inspector.tiling import steady_maps
 from flawsmith.nets.averaging import Average
 from flawsmith.nets.backbone import pretrained_backbone
 
@@ -26,15 +23,6 @@ def test_a_training_ends_on_the_mean_of_its_second_half(steps, noted):
         average.note(done)
     assert layer.weight.item() == pytest.approx(np.mean(noted))
     assert layer.running_var.item() == pytest.approx(np.mean(np.square(noted)))
-
-
-def test_a_lesson_shows_what_the_teacher_would_answer_on_the_line(network):
-    images = np.random.default_rng(0).standard_normal((1, 48, 64, 2), np.float32)
-    for lesson in lessons(network, Batch(images, np.uint8(images[..., 0] > 0), np.zeros((1, 1, 5)))):
-        answered = steady_maps(network, lesson.images[0].permute(1, 2, 0).numpy(), ACCURATE.turn(True, True))
-        for shown, wanted in zip(lesson.maps, answered, strict=True):
-            assert shown[0].numpy() == pytest.approx(wanted, abs=1e-4)
-        assert torch.equal(lesson.labels, (lesson.images[:, 0] > 0).byte())
 
 
 def test_one_grey_channel_gives_what_three_do(network):

@@ -152,13 +152,6 @@ def test_only_long_defects_get_large_crops(length, scale, crop):
     assert crops.Crops([scratched], view, ["a"], []).size == crop
 
 
-def test_an_unlabelled_image_does_not_pass_for_a_good_one():
-    (sample,) = dataset = marked(200, 100)
-    source = crops.Crops([sample], View.fit(dataset, ["a"]), ["a"], [])
-    source.add_unlabelled([replace(sample, defects=(), labelled=False)])
-    assert (source.unlabelled[0].labels == crops.IGNORED).all()
-
-
 def test_one_mapping_serves_every_frame():
     eight, twelve = marked(200, 100), marked(200, 100, np.uint16, 3212)
     view = View.fit(twelve, ["a"])

@@ -15,7 +15,7 @@ from flawsmith.inspector.augmentation import FOR_BOXES, FOR_LONG_MASKS, FOR_MASK
 from flawsmith.inspector.view import View, great_length
 
 IGNORED = 255
-"""In a label map: nobody has labelled the image, or a box stands where an outline should."""
+"""In a label map: a box stands where an outline should."""
 REAL_VALUES, SYNTHETIC_VALUES = 200_000_000, 500_000_000
 """Kept in memory. Beyond it, real frames are kept as windows, and further synthetic ones are not used."""
 LOOKALIKES = 200
@@ -111,7 +111,7 @@ class Crops:
 
     def _prepare(self, sample: Sample) -> Patch:
         image = self.view.prepare(sample.pixels())
-        labels = np.full((sample.height, sample.width), 0 if sample.labelled else IGNORED, np.uint8)
+        labels = np.zeros((sample.height, sample.width), np.uint8)
         boxes = []
         for defect in sorted(sample.defects, key=lambda defect: defect.mask is not None):
             if defect.label in self.boxed:

@@ -2,25 +2,26 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import lru_cache
 
+import torch
 from torch import Tensor
 
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.seeds import random_stream
 from flawsmith.inspector.crops import Crops
-from flawsmith.inspector.imitation import Lesson, imitation_loss, lessons
+from flawsmith.inspector.imitation import Explained, imitation_loss
 from flawsmith.inspector.layout import FAST
 from flawsmith.inspector.model import Inspector
 from flawsmith.inspector.network import Network
 from flawsmith.inspector.settings import Training
 from flawsmith.inspector.training import LossAt, Trainer
 from flawsmith.inspector.view import View
+from flawsmith.nets.backbone import best_device
 
 
 class Distiller(Trainer):
-    """The teacher says what each crop shows, so unlabelled images serve too."""
+    """Labels only say where to crop. The teacher says what each crop shows, so unlabelled images serve."""
 
     layout = FAST
     backbone_rate, head_rate = 2e-3, 5e-3
@@ -70,17 +71,19 @@ class Distiller(Trainer):
         return crops
 
     def _loss(self, pool: ThreadPoolExecutor, network: Network, crops: Crops) -> LossAt:
-        """Each batch serves two steps, once turned. The teacher works a batch ahead, on cores of its own."""
+        """The teacher works a step ahead, on cores of its own."""
+        teacher = self.teacher.torch_network
+        lessons: dict[int, Future[tuple[Tensor, Explained]]] = {}
 
-        @lru_cache(maxsize=2)
-        def prepared(number: int) -> Future[tuple[Lesson, Lesson]]:
-            rng = random_stream("lesson", self.seed, number)
-            return pool.submit(lambda: lessons(self.teacher.torch_network, crops.batch(rng)))
+        @torch.no_grad()
+        def lesson(step: int) -> tuple[Tensor, Explained]:
+            batch = crops.batch(random_stream("lesson", self.seed, step))
+            images = torch.from_numpy(batch.images).to(best_device()).permute(0, 3, 1, 2)
+            return images, teacher.explained(images)
 
         def loss_at(step: int) -> Tensor:
-            number, look = divmod(step, 2)
-            lesson = prepared(number).result()[look]
-            prepared(number + 1)
-            return imitation_loss(network, lesson)
+            images, wanted = lessons.pop(step).result() if step in lessons else lesson(step)
+            lessons[step + 1] = pool.submit(lesson, step + 1)
+            return imitation_loss(network.explained(images), wanted)
 
         return loss_at

@@ -1,54 +1,25 @@
 """What a student minimises: how far its answers are from its teacher's."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from flawsmith.inspector.augmentation import Batch
 from flawsmith.inspector.decoding import TEMPERATURE
-from flawsmith.inspector.losses import mask_loss, paired_ious
-from flawsmith.inspector.maps import Maps, turned_channels
-from flawsmith.inspector.network import Network, cell_boxes
-from flawsmith.nets.backbone import best_device
+from flawsmith.inspector.losses import paired_ious
+from flawsmith.inspector.maps import Maps
+from flawsmith.inspector.network import cell_boxes
 
+Explained = tuple[Maps[Tensor], Tensor]
 LEAST_WEIGHT = 0.02
 """Of a place that neither network suspects."""
 
 
-class Lesson(NamedTuple):
-    images: Tensor
-    labels: Tensor
-    maps: Maps[Tensor]
-    features: Tensor
-
-
-@torch.no_grad()
-def lessons(teacher: Network, batch: Batch) -> tuple[Lesson, Lesson]:
-    """The batch, straight and turned half round. With each, the maps are those of the teacher's two looks."""
-    images, labels = (torch.from_numpy(array).to(best_device()) for array in (batch.images, batch.labels))
-    turned_images = (images := images.permute(0, 3, 1, 2)).flip(2, 3)
-    (first, features), (second, turned_features) = map(teacher.explained, (images, turned_images))
-    pairs = zip(first, turned(second), strict=True)
-    steady = Maps(*(None if a is None or b is None else (a + b) / 2 for a, b in pairs))
-    return (
-        Lesson(images, labels, steady, features),
-        Lesson(turned_images, labels.flip(1, 2), turned(steady), turned_features),
-    )
-
-
-def turned(maps: Maps[Tensor]) -> Maps[Tensor]:
-    masks, boxes = (None if head is None else head.flip(2, 3) for head in maps)
-    return Maps(masks, None if boxes is None else boxes[:, turned_channels(boxes.shape[1])])
-
-
-def imitation_loss(student: Network, lesson: Lesson) -> Tensor:
+def imitation_loss(student: Explained, teacher: Explained) -> Tensor:
     """The features are matched too, since they say far more of each place than the maps do."""
-    (ours, features), theirs = student.explained(lesson.images), lesson.maps
-    loss = F.mse_loss(features, lesson.features) / lesson.features.var()
+    (ours, features), (theirs, wanted) = student, teacher
+    loss = F.mse_loss(features, wanted) / wanted.var()
     if ours.masks is not None and theirs.masks is not None:
-        loss = loss + mask_imitation(ours.masks, theirs.masks) + mask_loss(ours.masks, lesson.labels)
+        loss = loss + mask_imitation(ours.masks, theirs.masks)
     if ours.boxes is not None and theirs.boxes is not None:
         loss = loss + box_imitation(ours.boxes, theirs.boxes)
     return loss

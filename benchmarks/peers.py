@@ -36,6 +36,7 @@ YOLO_PIXELS, RCNN_PIXELS = 6e8, 1.2e8
 FALSE_FINDINGS = 0.25
 """For each frame: where there are no good frames, these stand in for false alarms."""
 PEERS = "yolo-real", "yolo-synthetic", "rcnn-real", "rcnn-synthetic"
+TIMED = "Inspector", "Student", "yolo-synthetic"
 FIGURES = "map50", "map50_95", "auroc", "missed_frames"
 
 Detector = Callable[[np.ndarray, float | None], list[Defect]]
@@ -95,10 +96,8 @@ def train_peers(
         kind, arm = name.split("-")
         python, file, pixels, load = kinds[kind]
         if not (folders[arm] / file).exists():
-            script, sizes = (
-                Path(__file__).with_name(f"peer_{kind}.py"),
-                (side, len(classes), pixels // side**2),
-            )
+            script = Path(__file__).with_name(f"peer_{kind}.py")
+            sizes = side, len(classes), pixels // side**2
             command = [python, script, folders[arm], *(f"{size:.0f}" for size in sizes)]
             subprocess.run(command, env=os.environ | {"OMP_NUM_THREADS": "1"}, stdout=sys.stderr, check=True)
         return load(folders[arm], scale, classes)
@@ -146,9 +145,7 @@ def compare(data: Path, runs: Path, name: str, yolo_python: str, peers: list[str
     }
     teacher, test = Inspector.load(run / "model"), list(sides.test)
     detectors |= train_peers(run, list(sides.train), teacher, yolo_python, peers)
-    timed = {
-        title: detect for title, detect in detectors.items() if "real" not in title and "rcnn" not in title
-    }
+    timed = {title: detect for title, detect in detectors.items() if title in TIMED}
     rates = frames_a_second(timed, [sample.pixels() for sample in test[:: len(test) // 20]])
     print(f"| {name} | {' | '.join(FIGURES)} | missed defects | frames a second |")
     for title, detect in detectors.items():

@@ -38,3 +38,13 @@ def test_a_built_wheel_runs_the_demo_outside_the_checkout(tmp_path, monkeypatch,
     assert Path(printed.decode().strip()).parent == site / "flawsmith"
     assert (site / "flawsmith/py.typed").exists()
     assert "Every mistake" in (tmp_path / "flawsmith-demo/report.html").read_text("utf-8")
+
+
+def test_a_command_that_ends_early_has_printed_all_and_cleaned_up():
+    program = (
+        "import atexit, flawsmith.app.cli as cli\n"
+        "cli.app.command('tidy')(lambda: atexit.register(print, 'cleaned up') and print('done'))\n"
+        "cli.launch()"
+    )
+    ended = subprocess.run([sys.executable, "-c", program, "tidy"], capture_output=True, text=True)
+    assert (ended.returncode, ended.stdout) == (0, "done\ncleaned up\n")

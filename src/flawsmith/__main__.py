@@ -1,3 +1,3 @@
-from flawsmith.app.cli import main
+from flawsmith.app.cli import launch
 
-main()
+launch()

@@ -1,5 +1,7 @@
 """Each command reads its options, calls the verb of the same name, and prints the result."""
 
+import atexit
+import os
 import sys
 from typing import Annotated
 
@@ -29,6 +31,24 @@ def main() -> None:
     except (FlawsmithError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def launch() -> None:
+    """`main`, in a process of its own. Taking PyTorch apart after a success would only cost a second."""
+    succeeded = False
+
+    @atexit.register  # before the libraries register theirs, so that it runs after them
+    def leave() -> None:
+        if succeeded:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(0)
+
+    try:
+        main()
+    except SystemExit as ending:
+        succeeded = ending.code == 0
+        raise
 
 
 def print_version(wanted: bool) -> None:

@@ -1,12 +1,13 @@
 """`score`: how like the real defects the generated ones are."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import batched
 from typing import Literal
 
 import cv2
 import numpy as np
+import torch
 from pydantic import BaseModel
 
 from flawsmith.core.dataset import Dataset, Sample
@@ -20,6 +21,7 @@ from flawsmith.data.reading import readable
 from flawsmith.data.shots import Shot
 from flawsmith.data.text import counted, some_of
 from flawsmith.generators.stored import is_generator
+from flawsmith.line.crew import Crew
 from flawsmith.metrics import pairs
 from flawsmith.metrics.bootstrap import estimate, resampled_weights
 from flawsmith.metrics.distributions import Gram, copies
@@ -30,7 +32,7 @@ from flawsmith.workflows.inputs import Data, Location, as_path, grouped, open_da
 
 MOST_SHOTS, MOST_PAIRS = 500, 50
 """For each class; beyond them, a fixed sample is used."""
-NARROWEST_PAIR = 11
+NARROWEST_PAIR, SHOTS_A_BATCH = 11, 2
 
 Kind = Literal["frames", "crops"]
 
@@ -158,8 +160,7 @@ class Scorer:
         real, known = (shots_of(side, label, kind) for side in (self.reference, self.known))
         made, known = shots_of(generated, label, kind, self.most), known or real
         made_vectors, real_vectors, known_vectors = (
-            self.embedder.embed(map(self._pixels, track(shots, f"Embedding {kind} of {label}", len(shots))))
-            for shots in (made, real, known)
+            self._embedded(shots, f"Embedding {kind} of {label}") for shots in (made, real, known)
         )
         gram, odds = Gram.of(real_vectors, made_vectors), self.embedder.class_odds(made_vectors)
         real_groups, names = [shot.sample.group_key for shot in real], [shot.sample.name for shot in made]
@@ -182,26 +183,31 @@ class Scorer:
             floor=real_floor(gram, real_groups), **values,
         )  # fmt: skip
 
+    def _embedded(self, shots: Sequence[Shot], title: str) -> Floats:
+        """A batch to a core, which also decodes its images."""
+        batches = batched(track(shots, title, len(shots)), SHOTS_A_BATCH, strict=False)
+        with Crew(torch.get_num_threads()) as crew:
+            return np.vstack([*crew.map(self.embedder.embed, (map(self._pixels, b) for b in batches))])
+
     def _paired(
         self, made: Sequence[Shot], nearest: Sequence[Shot]
     ) -> tuple[dict[str, list[float]], dict[str, int]]:
-        each, partners = defaultdict(list), Counter({"source": 0, "nearest": 0})
-        for shot, neighbour in zip(made, nearest, strict=False):
-            source = self._background(shot.sample)
-            partners["source" if source else "nearest"] += 1
-            first, second = (
-                self._pixels(shot),
-                self._pixels(replace(shot, sample=source) if source else neighbour),
-            )
-            size = np.maximum(first.shape[1::-1], NARROWEST_PAIR).tolist()
-            greys = [
-                cv2.resize(as_grey(image), size, interpolation=cv2.INTER_AREA) for image in (first, second)
-            ]
-            for measure in (pairs.psnr, pairs.ssim, pairs.sharpness_difference):
-                each[measure.__name__].append(measure(*greys))
-            if self.lpips:
-                each["lpips"].append(self.lpips(first, second))
-        return each, dict(partners)
+        sources = [self._background(shot.sample) for shot in made]
+        couples = [
+            (shot, replace(shot, sample=source) if source else neighbour)
+            for shot, source, neighbour in zip(made, sources, nearest, strict=False)
+        ]
+        with Crew(torch.get_num_threads()) as crew:
+            rows = list(crew.map(self._likeness, couples))
+        each = {name: [row[name] for row in rows] for name in rows[0]}
+        return each, {"source": len(sources) - sources.count(None), "nearest": sources.count(None)}
+
+    def _likeness(self, couple: tuple[Shot, Shot]) -> dict[str, float]:
+        first, second = map(self._pixels, couple)
+        size = np.maximum(first.shape[1::-1], NARROWEST_PAIR).tolist()
+        greys = [cv2.resize(as_grey(image), size, interpolation=cv2.INTER_AREA) for image in (first, second)]
+        found = {of.__name__: of(*greys) for of in (pairs.psnr, pairs.ssim, pairs.sharpness_difference)}
+        return found | ({"lpips": self.lpips(first, second)} if self.lpips else {})
 
     def _background(self, sample: Sample) -> Sample | None:
         """The real image that it was painted on, if that is at hand."""

@@ -34,9 +34,12 @@ def box_areas(boxes: Floats) -> Floats:
 
 def box_overlaps(first: Floats, second: Floats) -> Floats:
     """The area that each of n boxes shares with each of m, as n × m."""
-    low = np.maximum(first[:, None, :2], second[None, :, :2])
-    high = np.minimum(first[:, None, 2:], second[None, :, 2:])
-    return np.maximum(high - low, 0).prod(axis=2)
+    across, down = (
+        np.minimum.outer(first[:, axis + 2], second[:, axis + 2])
+        - np.maximum.outer(first[:, axis], second[:, axis])
+        for axis in (0, 1)
+    )
+    return np.maximum(across, 0) * np.maximum(down, 0)
 
 
 def box_ious(first: Floats, second: Floats) -> Floats:

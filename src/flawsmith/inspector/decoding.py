@@ -79,11 +79,11 @@ def boxed_findings(
     count = MOST_BOX_CELLS if chances.max() >= FAINTEST_BOX else 1
     places = likely[np.argsort(-chances.ravel()[likely], kind="stable")[:count]]
     labels, rows, columns = np.unravel_index(places, chances.shape)
-    scores, reach = chances[labels, rows, columns], cells[:4, rows, columns].T
-    centres = (np.column_stack([columns, rows]).astype(np.float32) + 0.5) * BOX_STRIDE
-    boxes: Floats = np.hstack([centres - reach[:, :2], centres + reach[:, 2:]]) / scale
-    boxes[:, :2] = boxes[:, :2].clip(0, [width - 1, height - 1])
-    boxes[:, 2:] = boxes[:, 2:].clip(boxes[:, :2] + 1, [width, height])
+    scores, reach = chances.take(places), cells[:4].reshape(4, -1).take(places % chances[0].size, axis=1)
+    centres = (np.array([columns, rows], np.float32) + 0.5) * BOX_STRIDE
+    ends = np.array([[width], [height]], np.float32)
+    low = ((centres - reach[:2]) / scale).clip(0, ends - 1)
+    boxes = np.vstack([low, ((centres + reach[2:]) / scale).clip(low + 1, ends)]).T
     waiting = np.ones(len(places), bool)
     findings: list[Defect] = []
     while waiting.any() and len(findings) < MOST_FINDINGS:
@@ -91,9 +91,9 @@ def boxed_findings(
         if (score := float(scores[leader])) < least and findings:
             break
         ious = box_ious(boxes[leader, None], boxes)[0] * (labels == labels[leader])
-        agreeing = ious > AGREEING_IOU
+        agreeing = np.flatnonzero(ious > AGREEING_IOU)
         votes = scores[agreeing].astype(float) ** 2 + 1e-12
-        x0, y0, x1, y1 = np.average(boxes[agreeing], axis=0, weights=votes).round(1).tolist()
+        x0, y0, x1, y1 = (votes @ boxes[agreeing] / votes.sum()).round(1).tolist()
         findings.append(Defect(classes[labels[leader]], (x0, y0, x1, y1), score=score))
         waiting &= ious <= SUPPRESSED_IOU
     return findings

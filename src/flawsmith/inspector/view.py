@@ -35,7 +35,7 @@ PLAINLY_COLOURED, FLAT = 0.1, 2
 
 def sampled(pixels: Pixels) -> Pixels:
     step = max(round(np.sqrt(pixels.shape[0] * pixels.shape[1]) / SAMPLED_SIDE), 1)
-    return pixels[::step, ::step]
+    return pixels[::step].take(np.arange(0, pixels.shape[1], step), axis=1)
 
 
 def planes(pixels: Pixels) -> Pixels:
@@ -51,9 +51,10 @@ class Exposure(NamedTuple):
 
     @classmethod
     def of(cls, pixels: Pixels) -> Self:
-        values = sampled(pixels).copy()  # a view would keep the whole frame in memory
+        values = sampled(pixels)
         chroma = float(np.ptp(planes(values), axis=0).mean()) if values.ndim == 3 else 0
-        return cls(float(np.quantile(values, PEAK_SHARE)), chroma, values)
+        ordered = np.sort(values, axis=None, kind="stable")  # a radix sort, and quicker than np.quantile
+        return cls(float(ordered[int(PEAK_SHARE * (values.size - 1))]), chroma, values)
 
     @property
     def coloured(self) -> bool:

@@ -39,10 +39,9 @@ class Crops:
 
     def __init__(self, samples: Sequence[Sample], view: View, outlined: list[str], boxed: list[str]) -> None:
         self.view, self.outlined, self.boxed = view, outlined, boxed
-        long = (
-            great_length([d for sample in samples for d in sample.defects]) * view.scale > FOR_LONG_MASKS.size
-        )
-        self.augmentation = FOR_BOXES if boxed else FOR_LONG_MASKS if long else FOR_MASKS
+        length = great_length([defect for sample in samples for defect in sample.defects]) * view.scale
+        for_masks = FOR_LONG_MASKS if length > FOR_LONG_MASKS.size else FOR_MASKS
+        self.augmentation = FOR_BOXES if boxed else for_masks
         self.size = self.augmentation.size
         self.real: dict[str, list[Anchor]] = defaultdict(list)
         self.synthetic: dict[str, list[Anchor]] = defaultdict(list)

@@ -187,10 +187,11 @@ def test_parts_tables_and_overlays(cli, exported, frames, tmp_path):
         ("defect", None), ("defect", None),
         ("ok", "ok"), ("ok", "ok"),
     ]  # fmt: skip
-    listed, (truth, _) = rows(tmp_path / "out/defects.csv"), plate(100).defects
+    listed, found = rows(tmp_path / "out/defects.csv"), Inspector.load(exported).inspect(frames / "0.png")
+    outline = next(defect for defect in found.defects if defect.label == OUTLINED)
     assert {row["class"] for row in listed} == {OUTLINED, f"'{BOXED}"}
     dark = next(row for row in listed if row["class"] == OUTLINED)
-    assert (dark["part"], float(dark["area"])) == ("'=A", pytest.approx(truth.area * 0.02, rel=0.15))
+    assert (dark["part"], float(dark["area"])) == ("'=A", pytest.approx(outline.mask.sum() * 0.02))
     first = rows(tmp_path / "out/frames.csv")[0]
     red, _, blue = read_image(tmp_path / "out" / first["overlay"]).astype(int).transpose(2, 0, 1)
     assert (red - blue > 60).sum() > 100

@@ -6,6 +6,7 @@ from flawsmith.inspector.layout import ACCURATE
 from flawsmith.inspector.network import Network
 from flawsmith.nets.averaging import Average
 from flawsmith.nets.backbone import pretrained_backbone
+from flawsmith.nets.muon import orthogonalised
 
 
 @pytest.fixture
@@ -32,3 +33,13 @@ def test_one_grey_channel_gives_what_three_do(network):
     assert network.channels == 1
     for head, wanted in zip(network.look(tile), before, strict=True):
         assert head == pytest.approx(wanted, abs=1e-4)
+
+
+@pytest.mark.parametrize(("rows", "columns", "rank"), [(32, 288, 32), (640, 160, 160), (160, 640, 2)])
+def test_muon_steps_about_as_far_in_every_direction_of_the_gradient(rows, columns, rank):
+    rng = torch.Generator().manual_seed(0)
+    left, right = (torch.linalg.qr(torch.randn(side, rank, generator=rng)).Q for side in (rows, columns))
+    step = orthogonalised(left * torch.logspace(-4, -3, rank) @ right.T)
+    lengths = (left.T @ step @ right).diagonal()
+    assert 0.65 < lengths.min() <= lengths.max() < 1.25
+    assert torch.allclose(step, left * lengths @ right.T, atol=1e-3)

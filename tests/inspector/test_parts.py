@@ -11,6 +11,7 @@ from flawsmith.inspector import crops
 from flawsmith.inspector.calibration import calibrate, caveat, set_aside
 from flawsmith.inspector.decoding import boxed_findings, outlined_findings
 from flawsmith.inspector.layout import ACCURATE, FAST
+from flawsmith.inspector.lighting import light
 from flawsmith.inspector.maps import Maps
 from flawsmith.inspector.network import Network, relayed
 from flawsmith.inspector.tiling import frame_maps, steady_maps
@@ -150,6 +151,12 @@ def test_only_long_defects_get_large_crops(length, scale, crop):
     scratched = replace(sample, defects=(Defect.from_mask("a", np.ones((4, length), bool)),))
     view = View.fit(dataset, ["a"]).model_copy(update={"scale": scale})
     assert crops.Crops([scratched], view, ["a"], []).size == crop
+
+
+@pytest.mark.parametrize("colours", [1, [0.5, 1, 1.5]])
+def test_light_is_the_mean_over_the_colours(colours):
+    frame = np.multiply.outer([[0.17, 0.17, 0.37]], colours)
+    assert light(frame) == pytest.approx((0.71 / 3, 2, 1))
 
 
 def test_one_mapping_serves_every_frame():

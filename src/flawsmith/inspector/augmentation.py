@@ -94,7 +94,7 @@ def overlay(first: Batch, second: Batch) -> Batch:
     return Batch(image, first.labels, np.vstack([first.boxes, second.boxes]))
 
 
-FOR_MASKS = Augmentation(size=128, count=12, zoom=0.25, stretch=0.12, contrast=0.3, unzoomed=0.3)
+FOR_MASKS = Augmentation(size=128, count=12, zoom=0.4, stretch=0.25, contrast=0.6, unzoomed=0.3)
 FOR_LONG_MASKS = replace(FOR_MASKS, size=176, count=6)
 """Long defects need their surroundings. Small ones gain more from twice as many crops a step."""
 FOR_BOXES = Augmentation(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Self
 
-import numpy as np
+import cv2
 from pydantic import BaseModel
 
 from flawsmith.core.geometry import Floats
@@ -44,8 +44,11 @@ class Lighting(BaseModel, frozen=True):
 
 
 def light(frame: Floats) -> tuple[float, float, float]:
-    def slope(axis: int) -> float:
-        first, second = np.array_split(frame, 2, axis)
-        return float((second.mean() + DARK_OFFSET) / (first.mean() + DARK_OFFSET)) if second.size else 1.0
+    def level(part: Floats) -> float:
+        return sum(cv2.mean(part)) / math.prod(part.shape[2:])  # cv2 gives each channel's
 
-    return float(frame.mean()), slope(1), slope(0)
+    def slope(first: Floats, second: Floats) -> float:
+        return (level(second) + DARK_OFFSET) / (level(first) + DARK_OFFSET) if second.size else 1.0
+
+    row, column = ((length + 1) // 2 for length in frame.shape[:2])
+    return level(frame), slope(frame[:, :column], frame[:, column:]), slope(frame[:row], frame[row:])

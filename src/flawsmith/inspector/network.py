@@ -15,6 +15,8 @@ RARE = -4.0
 """The logit that a defect starts from, since nearly everything is background."""
 RELAY_HOPS = (1, 2, 4, 8)
 """Together they reach 15 cells, which is within a tile's margin."""
+SIDE_KERNELS = torch.eye(9)[[3, 1, 5, 7]].view(4, 1, 3, 3)
+"""They pick the left, top, right and bottom cell of nine."""
 
 
 def convolution(inputs: int, outputs: int, kernel: int = 3, dilation: int = 1) -> nn.Sequential:
@@ -119,24 +121,15 @@ def relayed(sides: Tensor, trust: Tensor) -> Tensor:
 
     Where a long defect ends is easy to see there, and hard to judge from its middle.
     """
-    distances = sides + trust * (BOX_STRIDE - sides)
-    ways = []
-    for side, (left, top) in enumerate([(1, 0), (0, 1), (-1, 0), (0, -1)]):
-        known, asked = distances[:, side : side + 1], trust[:, side : side + 1]
-        for hop in RELAY_HOPS:
-            known, asked = (
-                known + asked * shifted(known, left * hop, top * hop),
-                asked * shifted(asked, left * hop, top * hop),
-            )
-        ways.append(known)
-    return torch.cat(ways, dim=1)
+    known, asked = sides + trust * (BOX_STRIDE - sides), trust
+    for hop in RELAY_HOPS:
+        known, asked = known + asked * neighbours(known, hop), asked * neighbours(asked, hop)
+    return known
 
 
-def shifted(cells: Tensor, right: int, down: int) -> Tensor:
-    """Zeros come in."""
-    wide = F.pad(cells, [max(step, 0) for step in (right, -right, down, -down)])
-    rows, columns = (slice(None, -step) if step > 0 else slice(-step, None) for step in (down, right))
-    return wide[:, :, rows, columns]
+def neighbours(sides: Tensor, hop: int) -> Tensor:
+    """Each side's value `hop` cells that way, or zero. One convolution is far quicker than four shifts."""
+    return F.conv2d(sides, SIDE_KERNELS.to(sides), padding=hop, dilation=hop, groups=4)
 
 
 def cell_centres(rows: int, columns: int, device: torch.device) -> Tensor:

@@ -68,11 +68,14 @@ def joined(tiles: list[Maps[Floats]], shape: tuple[int, ...], tile: int) -> Maps
         if heads[0] is None:
             return None
         parts = (head for head in heads if head is not None)
-        head = np.block([[next(parts)[:, own(*y), own(*x)] for x in columns] for y in rows])
-        return head[:, : -(-height // stride), : -(-width // stride)]
+        bands = [np.concat([next(parts)[:, own(*y), own(*x)] for x in columns], axis=2) for y in rows]
+        return np.concat(bands, axis=1)[:, : -(-height // stride), : -(-width // stride)]
 
     return Maps(whole([t.masks for t in tiles], MASK_STRIDE), whole([t.boxes for t in tiles], BOX_STRIDE))
 
 
 def padded(image: Floats, stride: int) -> Floats:
-    return np.pad(image, ((0, -image.shape[0] % stride), (0, -image.shape[1] % stride), (0, 0)))
+    height, width, channels = image.shape  # np.pad takes longer to set up than a small frame does to copy
+    frame = np.zeros((height + -height % stride, width + -width % stride, channels), image.dtype)
+    frame[:height, :width] = image
+    return frame

@@ -42,7 +42,7 @@ class Trainer:
     """Settles all that the real images decide, so that a mistake shows before any long work."""
 
     layout = ACCURATE
-    backbone_rate, head_rate = 5e-4, 3e-3
+    backbone_rate, head_rate = 1e-3, 3e-3
     averaged = True
     threads_of_an_arm = 1
 
@@ -144,7 +144,9 @@ class Trainer:
             parameter for name, parameter in network.named_parameters() if not name.startswith("backbone.")
         ]
         groups = [{"params": tuned, "lr": self.backbone_rate}, {"params": new, "lr": self.head_rate}]
-        yield from optimise(groups, loss_at, self.settings.steps, average=average, checkpoint=checkpoint)
+        yield from optimise(
+            groups, loss_at, self.settings.steps, muon=True, average=average, checkpoint=checkpoint
+        )
 
     def _calibrated(self, network: Network, synthetic: Sequence[Sample]) -> Inspector:
         lowest = LOWEST_FOR_MASKS if self.outlined else LOWEST_FOR_BOXES

@@ -1,15 +1,16 @@
-"""Muon, which trains a network from nothing in fewer steps than AdamW.
+"""Muon, which trains a small network in fewer steps than AdamW.
 
 torch's own takes no convolutions, and works in bfloat16, which most CPUs emulate slowly.
 """
 
+from functools import reduce
 from typing import Any
 
 import torch
 from torch import Tensor
 
 MOMENTUM = 0.9
-NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
+NEWTON_SCHULZ, ROUNDS = (3.4445, -4.775, 2.0315), 5
 SMALLEST_SIDE = 16
 
 
@@ -42,9 +43,11 @@ def orthogonalised(matrix: Tensor) -> Tensor:
         return orthogonalised(matrix.T).T.contiguous()
     linear, cubic, quintic = NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-12)
-    for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(
-            matrix, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), matrix, beta=linear
-        )
-    return matrix
+    # The rounds work on square matrices of the shorter side, and the wide one is multiplied only once.
+    gram, factors = matrix @ matrix.T, []
+    for _ in range(ROUNDS):
+        if factors:
+            gram = factors[-1] @ gram @ factors[-1]
+        factors.append(torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic))
+        factors[-1].diagonal().add_(linear)
+    return reduce(torch.mm, factors) @ matrix

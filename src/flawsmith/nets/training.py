@@ -45,7 +45,7 @@ def optimise(
     *,
     weight_decay: float = 0.05,
     decay: bool = True,
-    from_nothing: bool = False,
+    muon: bool = False,
     average: Average | None = None,
     checkpoint: Checkpoint | None = None,
     scaler: torch.amp.GradScaler | None = None,
@@ -54,10 +54,12 @@ def optimise(
 
     `loss_at` must draw its randomness from the step's number alone, so that a checkpoint resumes exactly.
     """
-    kind = Muon if from_nothing else torch.optim.AdamW
-    optimiser = kind(parameter_groups, weight_decay=weight_decay, fused=not from_nothing)
-    rates = [group["lr"] for group in optimiser.param_groups]
     scaler = scaler or torch.amp.GradScaler(enabled=False)
+    fused = not (muon and scaler.is_enabled())  # a scaler leaves it to a fused step to skip an overflow
+    optimiser = (Muon if muon else torch.optim.AdamW)(
+        parameter_groups, weight_decay=weight_decay, fused=fused
+    )
+    rates = [group["lr"] for group in optimiser.param_groups]
     for step in range(checkpoint.restore(optimiser, scaler) if checkpoint else 0, steps):
         left = 1 - (1 - LAST_RATE) * step / steps if average else (1 + math.cos(math.pi * step / steps)) / 2
         factor = min(1, (step + 1) / (WARM_UP_SHARE * steps)) * left

@@ -78,7 +78,7 @@ def training_steps(
     return optimise(
         [{"params": list(denoiser.learned().values()), "lr": recipe.rate}], loss_at, recipe.steps,
         weight_decay=0.01, decay=recipe.decay, checkpoint=checkpoint,
-        from_nothing=recipe.trains == "everything",
+        muon=recipe.trains == "everything",
         scaler=torch.amp.GradScaler(denoiser.device.type, enabled=denoiser.dtype == torch.float16),
     )  # fmt: skip
 

@@ -15,8 +15,8 @@ from sets import options_of
 
 SETS = {
     "neu-det": ["map50", "map50_95", "recall"],
-    "magnetic-tile": ["iou", "auroc", "missed_frames", "frame_recall", "false_alarms"],
-    "ball-screws": ["auroc", "iou", "missed_frames", "frame_recall", "false_alarms"],
+    "magnetic-tile": ["iou", "map50", "auroc", "missed_frames", "frame_recall", "false_alarms"],
+    "ball-screws": ["auroc", "iou", "map50", "missed_frames", "frame_recall", "false_alarms"],
 }
 
 

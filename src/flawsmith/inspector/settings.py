@@ -9,7 +9,7 @@ DEMO_STEPS = 300
 AUTO_MINUTES = 10
 USUAL_METHODS = ("transplant", "parametric", "perlin")
 FRAME_NETWORK = "resnet18.a1_in1k"
-STUDENT_STEPS, STUDENT_BACKBONE = 4000, "mobilenetv4_conv_small.e2400_r224_in1k"
+STUDENT_STEPS, STUDENT_BACKBONE = 3000, "mobilenetv4_conv_small.e2400_r224_in1k"
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     linear, cubic, quintic = NEWTON_SCHULZ
     matrix = matrix / (matrix.norm() + 1e-12)
     # The rounds work on square matrices of the shorter side, and the wide one is multiplied only once.
-    gram, factors = matrix @ matrix.T, []
+    gram, factors = matrix @ matrix.T, list[Tensor]()
     for _ in range(ROUNDS):
         if factors:
             gram = factors[-1] @ gram @ factors[-1]

@@ -117,6 +117,28 @@ def test_the_verdict_claims_no_more_than_the_interval(steel, low, high, parts, o
     assert conclude(Scorecard(overall=figures, classes={}), test, steel.classes).outcome == outcome
 
 
+@pytest.mark.parametrize(
+    ("map50", "other", "change", "outcome", "ending"),
+    [
+        (0.1, "frame_recall", -0.2, "mixed", "better: mAP@50. Clearly worse: Defective frames stopped."),
+        (0.1, "false_alarms", 0.2, "mixed", "Clearly better: mAP@50. Clearly worse: False alarms."),
+        (-0.1, "missed_frames", -0.2, "mixed", "better: Missed at equal alarms. Clearly worse: mAP@50."),
+        (0.1, "false_alarms", -0.2, "gain", "Clearly better: False alarms, mAP@50."),
+        (0.1, "frame_recall", -0.01, "gain", "Clearly better: mAP@50."),
+        (0, "frame_recall", 0.2, "too little evidence", "Clearly better: Defective frames stopped."),
+    ],
+)
+def test_the_verdict_takes_no_side_against_a_clear_figure(steel, map50, other, change, outcome, ending):
+    changes = {
+        key: Estimate(value=value, low=value - 0.05, high=value + 0.05)
+        for key, value in {"map50": map50, other: change}.items()
+    }
+    figures = Figures(**dict.fromkeys(Figures.model_fields) | changes)
+    verdict = conclude(Scorecard(overall=figures, classes={}), steel, steel.classes)
+    assert verdict.outcome == outcome
+    assert verdict.explanation.endswith(ending)
+
+
 def test_boxes_only_and_no_good_images(steel, brief, tmp_path):
     def boxed(sample):
         return replace(sample, defects=tuple(replace(defect, mask=None) for defect in sample.defects))

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from flawsmith.core.dataset import Dataset, Sample
 from flawsmith.inspector.settings import Training
-from flawsmith.metrics.scorecard import Scorecard
+from flawsmith.metrics.scorecard import Figures, Scorecard
 from flawsmith.workflows.report.measures import MEASURES
 from flawsmith.workflows.synthesis import Generation
 
@@ -17,7 +17,7 @@ FEWEST_GROUPS = 5
 """With fewer defective parts than this, a bootstrap interval means little."""
 WORTHWHILE = 0.02
 
-Outcome = Literal["gain", "no gain", "worse", "too little evidence"]
+Outcome = Literal["gain", "mixed", "no gain", "worse", "too little evidence"]
 
 
 class Side(BaseModel):
@@ -92,7 +92,10 @@ def conclude(difference: Scorecard, test: Dataset, learned: Collection[str]) -> 
         return Verdict(outcome="too little evidence", explanation=explanation)
 
     outcome: Outcome
-    if change.low > 0:
+    clear = clear_changes(difference.overall)
+    if len(clear) == 2 and deciding.trend(change) != "unclear":
+        outcome, remark = "mixed", " The model in control/ did better in some ways and worse in others."
+    elif change.low > 0:
         outcome, remark = "gain", ""
     elif change.high < 0:
         outcome, remark = "worse", " The model in control/ did better."
@@ -104,8 +107,15 @@ def conclude(difference: Scorecard, test: Dataset, learned: Collection[str]) -> 
     explanation = (
         f"Synthetic data changed {deciding.title} by {value} (95% interval {low} to {high}).{remark}"
     )
-    for trend in ("better", "worse"):
-        figures = ((measure, getattr(difference.overall, key)) for key, measure in MEASURES.items())
-        if titles := [measure.title for measure, found in figures if found and measure.trend(found) == trend]:
-            explanation += f" Clearly {trend}: {', '.join(titles)}."
+    explanation += "".join(f" Clearly {trend}: {', '.join(titles)}." for trend, titles in clear.items())
     return Verdict(outcome=outcome, explanation=explanation)
+
+
+def clear_changes(changes: Figures) -> dict[str, list[str]]:
+    """The titles of the figures that are clearly "better", and of those that are clearly "worse"."""
+    trends = {m.title: m.trend(change) for key, m in MEASURES.items() if (change := getattr(changes, key))}
+    return {
+        wanted: titles
+        for wanted in ("better", "worse")
+        if (titles := [title for title, trend in trends.items() if trend == wanted])
+    }

@@ -21,8 +21,8 @@ REAL_VALUES, SYNTHETIC_VALUES = 200_000_000, 500_000_000
 LOOKALIKES = 200
 ANYWHERE_SHARE, LOOKALIKE_SHARE = 0.15, 0.15
 """Of all crops. The rest are around defects."""
-SYNTHETIC_FOR_MASKS, SYNTHETIC_FOR_BOXES = {0.4: 0.65, 0.8: 0.4}, {0.4: 0.65, 0.8: 0.15}
-"""Of the crops around defects, by how far the training has come. Copies cut from boxes are less true."""
+SYNTHETIC_SHARES = {0.4: 0.65, 0.8: 0.15}
+"""Of the crops around defects, by how far the training has come. Ending on real ones misses fewer."""
 UNLABELLED_SHARE, MOST_UNLABELLED = 0.4, 2000
 """Only a student has a use for them."""
 
@@ -42,7 +42,6 @@ class Crops:
         length = great_length([defect for sample in samples for defect in sample.defects]) * view.scale
         for_masks = FOR_LONG_MASKS if length > FOR_LONG_MASKS.size else FOR_MASKS
         self.augmentation = FOR_BOXES if boxed else for_masks
-        self.schedule = SYNTHETIC_FOR_BOXES if boxed else SYNTHETIC_FOR_MASKS
         self.size = self.augmentation.size
         self.real: dict[str, list[Anchor]] = defaultdict(list)
         self.synthetic: dict[str, list[Anchor]] = defaultdict(list)
@@ -124,7 +123,7 @@ class Crops:
         return Patch(image.astype(np.float16), scaled, np.array(boxes).reshape(-1, 5))
 
     def batch(self, rng: np.random.Generator, progress: float = 0) -> Batch:
-        share = float(np.interp(progress, list(self.schedule), list(self.schedule.values())))
+        share = float(np.interp(progress, list(SYNTHETIC_SHARES), list(SYNTHETIC_SHARES.values())))
         crops = [self._crop(share, rng) for _ in range(self.augmentation.count)]
         images, labels, boxes = zip(*crops, strict=True)
         padded = np.zeros((len(crops), max(1, *map(len, boxes)), 5), np.float32)

@@ -12,12 +12,13 @@ from flawsmith.inspector.network import cell_boxes
 Explained = tuple[Maps[Tensor], Tensor]
 LEAST_WEIGHT = 0.02
 """Of a place that neither network suspects."""
+FEATURE_WEIGHT = 16
 
 
 def imitation_loss(student: Explained, teacher: Explained) -> Tensor:
-    """The features are matched too, since they say far more of each place than the maps do."""
+    """The features count the most, since they say far more of each place than the maps do."""
     (ours, features), (theirs, wanted) = student, teacher
-    loss = F.mse_loss(features, wanted) / wanted.var()
+    loss = FEATURE_WEIGHT * F.mse_loss(features, wanted) / wanted.var()
     if ours.masks is not None and theirs.masks is not None:
         loss = loss + mask_imitation(ours.masks, theirs.masks)
     if ours.boxes is not None and theirs.boxes is not None:

@@ -80,6 +80,8 @@ def _open(path: Path) -> tuple[Folder, Labels]:
     if path.is_file() and path.suffix.lower() not in LABEL_SUFFIXES | IMAGE_SUFFIXES:
         raise FlawsmithError("not a dataset", file=path, fix=GIVE_DATA)
     start = Folder.scan(path if path.is_dir() else path.parent)
+    if not start.images:
+        check_finished(path)  # or its marker would be taken for a label file, and followed upwards
     named = [bool(MASK_FOLDER.fullmatch(folder.name)) for folder in (start.root, start.root.parent)]
     folder, mask_files = separate(start)
     only_masks = any(named) and not mask_files and set(look_like_masks(start.images)) == {True}
@@ -96,7 +98,6 @@ def _open(path: Path) -> tuple[Folder, Labels]:
             return start, {}
     cause = "it is not a label file of a known format"
     if not start.images:
-        check_finished(path)
         cause = f"no images ({', '.join(sorted(IMAGE_SUFFIXES))}) were found"
         if outputs := _outputs_in(start.root):
             fix = f"To read flawsmith's own output, give its folder: {some_of(outputs)}"

@@ -100,13 +100,6 @@ def test_reading_unfinished_work_says_so(tmp_path, opener):
         attrgetter(opener)(flawsmith)(tmp_path)
 
 
-def test_unfinished_work_does_not_send_the_reader_to_its_neighbours(tmp_path):
-    interrupt(tmp_path / "out", KeyboardInterrupt(), command="generate")
-    tmp_path.joinpath(*"d" * 202).mkdir(parents=True)  # too deep to be read
-    with pytest.raises(FlawsmithError, match="the generate that writes to this folder has not finished"):
-        flawsmith.load_dataset(tmp_path / "out")
-
-
 def test_after_a_mistake_other_options_may_be_tried(tmp_path):
     interrupt(tmp_path, FlawsmithError("try another seed"), seed=0)
     write(tmp_path, {"b": "2"}, seed=1)

@@ -182,6 +182,17 @@ def test_a_folder_of_labels_settles_two_versions_and_takes_only_its_own_images(f
     assert "give the folder above it" in load_dataset(files.root / "images").problems[0]
 
 
+@pytest.mark.parametrize(
+    ("name", "text"), [("inspector.json", '{"steps": 1}'), ("notes.txt", "line 2"), ("frames.csv", "a,b")]
+)
+def test_a_folder_without_labels_does_not_send_the_reader_to_its_neighbours(tmp_path, name, text):
+    (model := tmp_path / "model").mkdir()
+    (model / name).write_text(text)
+    tmp_path.joinpath(*"d" * 202).mkdir(parents=True)  # too deep to be read
+    with pytest.raises(FlawsmithError, match="model: no images"):
+        load_dataset(model)
+
+
 def test_a_data_yaml_in_a_folder_of_its_own(files, found):
     files.image("train/images/a.png")
     files.text("train/labels/a.txt", ROW)

@@ -42,7 +42,7 @@ def check(
 def convert(
     data: options.Data,
     out: options.Out,
-    format: Annotated[str, Option(help="coco, yolo, yolo-boxes, voc, labelme or masks.")] = "coco",
+    format: options.Format = "coco",
     split: options.Split = None,
     groups: options.Groups = None,
     unlabelled_is_good: options.UnlabelledIsGood = False,

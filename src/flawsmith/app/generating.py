@@ -104,7 +104,7 @@ def generate(
     split: options.Split = None,
     groups: options.Groups = None,
     unlabelled_is_good: options.UnlabelledIsGood = False,
-    format: Annotated[str, Option(help="coco, yolo, yolo-boxes, voc, labelme or masks.")] = "coco",
+    format: options.Format = "coco",
     workers: options.Workers = None,
     ray: options.Ray = None,
     seed: options.Seed = 0,

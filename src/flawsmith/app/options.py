@@ -25,6 +25,7 @@ Groups = Annotated[
 UnlabelledIsGood = Annotated[
     bool, Option("--unlabelled-is-good", help="Images without labels show no defects.")
 ]
+Format = Annotated[str, Option(help="coco, yolo, yolo-boxes, voc, labelme or masks.")]
 Method = Annotated[str, Option(help="The generator; see `flawsmith methods`.")]
 Test = Annotated[Path | None, Option(help="A second dataset to test on.")]
 PerClass = Annotated[int | None, Option("--per-class", "-n", help="Synthetic images for each class.")]

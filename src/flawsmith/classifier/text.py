@@ -13,6 +13,7 @@ from torch import Tensor
 from flawsmith.classifier.recipe import Recipe
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.geometry import Floats
+from flawsmith.core.manifests import first_line
 from flawsmith.core.progress import track
 from flawsmith.core.seeds import random_stream
 from flawsmith.data.text import in_words
@@ -43,7 +44,7 @@ def text_features(descriptions: Sequence[tuple[str, Sequence[str]]], recipe: Rec
         )
     except Exception as error:  # transformers, the hub's client and safetensors each raise their own kinds
         raise FlawsmithError(
-            f"cannot use the text model {recipe.text_model} ({str(error).splitlines()[0].rstrip('.')})",
+            f"cannot use the text model {recipe.text_model} ({first_line(error)})",
             fix="Go online once, or give --set text_model= a folder with a BERT",
         ) from error
 

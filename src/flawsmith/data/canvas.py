@@ -166,9 +166,8 @@ def rectangle(box: Box, degrees: float, pivot: ArrayLike) -> Floats:
 
 def ellipse(centre: ArrayLike, radii: ArrayLike, degrees: float = 0) -> Floats:
     angles = np.linspace(0, 2 * np.pi, 90, endpoint=False)
-    return _turned(_points(radii) * np.column_stack([np.cos(angles), np.sin(angles)]), degrees) + _points(
-        centre
-    )
+    rim = _points(radii) * np.column_stack([np.cos(angles), np.sin(angles)])
+    return _turned(rim, degrees) + _points(centre)
 
 
 def _turned(points: Floats, degrees: float) -> Floats:

@@ -7,7 +7,7 @@ import yaml
 
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.data.tables import rows_of
-from flawsmith.data.text import in_words, read_yaml, some_of, tidy
+from flawsmith.data.text import in_words, read_classes, some_of, tidy
 
 MOST_BYTES = 1_000_000
 
@@ -50,13 +50,7 @@ def _cells(path: Path, classes: Sequence[str]) -> Iterator[tuple[int, str, str]]
 def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
     """A class that is listed twice loses nothing."""
     fix = "Write `class: sentence` or a list under the class, and put a sentence that has a colon in quotes"
-    try:
-        root = read_yaml(path)
-    except yaml.YAMLError as error:
-        raise FlawsmithError(f"not valid YAML ({' '.join(str(error).split())})", file=path, fix=fix) from None
-    if not isinstance(root, yaml.MappingNode):
-        raise FlawsmithError("it does not list classes", file=path, fix=fix)
-    for name, value in root.value:
+    for name, value in read_classes(path, fix):
         for node in value.value if isinstance(value, yaml.SequenceNode) else [value]:
             if not (isinstance(name, yaml.ScalarNode) and isinstance(node, yaml.ScalarNode)):
                 raise FlawsmithError(f"line {node.start_mark.line + 1} is not a sentence", file=path, fix=fix)

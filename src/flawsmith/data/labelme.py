@@ -17,6 +17,7 @@ from flawsmith.data.outlines import LOOSE_BOX, has_loose_box, outline_of
 from flawsmith.data.reading import Reading
 from flawsmith.data.text import read_json
 
+SIGNATURE = ".json", '"(shapes|imagePath|imageData)"'
 STROKES = ("line", "linestrip", "point")
 
 
@@ -34,7 +35,7 @@ class _File(BaseModel):
 
 
 def find(folder: Folder) -> list[Path]:
-    return folder.label_files(".json", '"(shapes|imagePath|imageData)"')
+    return folder.label_files(*SIGNATURE)
 
 
 def read(reading: Reading, files: list[Path]) -> None:

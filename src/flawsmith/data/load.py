@@ -1,5 +1,6 @@
 """Opens a dataset as it lies, in whichever format it is."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from flawsmith.data.folder import LABEL_SUFFIXES, Folder
 from flawsmith.data.mask_files import look_like_masks, named_masks, separate
 from flawsmith.data.names import MASK_FOLDER, is_generic
 from flawsmith.data.reading import NO_LABELS, Reading
-from flawsmith.data.text import counted, some_of
+from flawsmith.data.text import counted, head_of, some_of
 
 READERS: dict[str, Callable[[Reading, list[Path]], None]] = {
     "coco": coco.read,
@@ -81,7 +82,7 @@ def _open(path: Path) -> tuple[Folder, Labels]:
         raise FlawsmithError("not a dataset", file=path, fix=GIVE_DATA)
     start = Folder.scan(path if path.is_dir() else path.parent)
     if not start.images:
-        check_finished(path)  # or its marker would be taken for a label file, and followed upwards
+        check_finished(path)
     named = [bool(MASK_FOLDER.fullmatch(folder.name)) for folder in (start.root, start.root.parent)]
     folder, mask_files = separate(start)
     only_masks = any(named) and not mask_files and set(look_like_masks(start.images)) == {True}
@@ -89,7 +90,7 @@ def _open(path: Path) -> tuple[Folder, Labels]:
         labels = _labels_at(path, folder, mask_files)
         if labels or path.is_dir() or path.suffix.lower() in yolo.SETTINGS:
             return _narrowed(folder, path), labels
-    elif only_masks or start.with_suffix(*LABEL_SUFFIXES):
+    elif only_masks or path.is_file() or _holds_labels(start):
         for root in start.root.parents[: 1 + named[1]]:
             folder, mask_files = separate(Folder.scan(root))
             if folder.images and (labels := _labels_at(path, folder, mask_files)):
@@ -103,6 +104,15 @@ def _open(path: Path) -> tuple[Folder, Labels]:
             fix = f"To read flawsmith's own output, give its folder: {some_of(outputs)}"
             raise FlawsmithError(cause, file=path, fix=fix)
     raise FlawsmithError(cause, file=path, fix=GIVE_DATA)
+
+
+def _holds_labels(folder: Folder) -> bool:
+    """By the files alone, so that a model's folder does not start a search of all that lies beside it."""
+    return any(listing.find(folder) for listing in (coco, cvat, label_studio, severstal)) or any(
+        re.search(pattern, head_of(file))
+        for suffix, pattern in (labelme.SIGNATURE, voc.SIGNATURE, yolo.SIGNATURE)
+        for file in folder.with_suffix(suffix)
+    )
 
 
 def _labels_at(path: Path, folder: Folder, mask_files: list[Path]) -> Labels:

@@ -73,6 +73,17 @@ def read_yaml(path: Path) -> yaml.Node | None:
     return yaml.compose(text, yaml.BaseLoader)
 
 
+def read_classes(path: Path, fix: str) -> list[tuple[yaml.Node, yaml.Node]]:
+    """A YAML file's names and what it says of each, even if a name comes twice."""
+    try:
+        root = read_yaml(path)
+    except yaml.YAMLError as error:
+        raise FlawsmithError(f"not valid YAML ({tidy(str(error))})", file=path, fix=fix) from None
+    if not isinstance(root, yaml.MappingNode):
+        raise FlawsmithError("it does not list classes", file=path, fix=fix)
+    return root.value
+
+
 def read_json[Model: BaseModel](path: Path, model: type[Model]) -> Model:
     return parse_json(read_text(path), model, path)
 

@@ -11,9 +11,11 @@ from flawsmith.data.folder import Folder, label_path
 from flawsmith.data.reading import Reading
 from flawsmith.data.text import read_xml
 
+SIGNATURE = ".xml", r"<(\w+:)?annotation[\s>/]"
+
 
 def find(folder: Folder) -> list[Path]:
-    return folder.label_files(".xml", r"<(\w+:)?annotation[\s>/]")
+    return folder.label_files(*SIGNATURE)
 
 
 def read(reading: Reading, files: list[Path]) -> None:

@@ -18,8 +18,9 @@ from flawsmith.data.names import is_good
 from flawsmith.data.outlines import LOOSE_BOX, has_loose_box, outline_of
 from flawsmith.data.reading import Reading
 from flawsmith.data.sides import TEST, TRAIN, UNLABELLED, subset_named
-from flawsmith.data.text import head_of, listing, read_text, read_yaml
+from flawsmith.data.text import head_of, listing, read_text, read_yaml, tidy
 
+SIGNATURE = ".txt", r"(?m)\A\s*\Z|^[ \t]*-?[\d.]+([ \t,;]+[-\d.n]\S*){2}"
 SETTINGS = (".yaml", ".yml")
 BACKGROUNDS = re.compile(r"(background|negative)s?", re.I)
 """What YOLO's users call good images."""
@@ -29,7 +30,7 @@ LARGEST_FRACTION = 1.5
 
 
 def find(folder: Folder) -> list[Path]:
-    return folder.label_files(".txt", r"(?m)\A\s*\Z|^[ \t]*-?[\d.]+([ \t,;]+[-\d.n]\S*){2}")
+    return folder.label_files(*SIGNATURE)
 
 
 def read(reading: Reading, files: list[Path]) -> None:
@@ -87,7 +88,7 @@ def _names_in_yaml(path: Path) -> dict[int, str]:
             return {int(_scalar(number)): _scalar(name) for number, name in names.value}
         return dict(enumerate(map(_scalar, names.value)))
     except (yaml.YAMLError, ValueError) as error:
-        cause = f"the class names cannot be read ({' '.join(str(error).split())})"
+        cause = f"the class names cannot be read ({tidy(str(error))})"
         fix = "Write them as `names: [scratch, dent]`, indent with spaces, and put paths in single quotes"
         raise FlawsmithError(cause, file=path, fix=fix) from None
 

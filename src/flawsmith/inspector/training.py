@@ -67,11 +67,8 @@ class Trainer:
 
     def usable(self, synthetic: Sequence[Sample]) -> list[Sample]:
         """Those that hold no pixel of an image that sets the threshold."""
-        unknown = {defect.label for sample in synthetic for defect in sample.defects} - {
-            *self.outlined,
-            *self.boxed,
-        }
-        if unknown:
+        shown = {defect.label for sample in synthetic for defect in sample.defects}
+        if unknown := shown.difference(self.outlined, self.boxed):
             raise FlawsmithError(
                 f"the synthetic images show {', '.join(sorted(unknown))}, which no real training image does",
                 fix="Generate them from the same data and split",
@@ -203,9 +200,8 @@ def classes_by_label_kind(dataset: Dataset, drawn: Sequence[str]) -> tuple[list[
         raise FlawsmithError(
             f"there are {len(shares)} classes", file=dataset.root, fix=f"Keep to {MOST_CLASSES}"
         )
-    return [label for label in shares if shares[label] >= 0.5], [
-        label for label in shares if shares[label] < 0.5
-    ]
+    outlined = [label for label in shares if shares[label] >= 0.5]
+    return outlined, [label for label in shares if label not in outlined]
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.core.geometry import Floats
 from flawsmith.core.images import write_file
+from flawsmith.core.manifests import first_line
 from flawsmith.portable.runtimes import runtime_named
 
 NEWEST_FORMAT = 2
@@ -93,7 +94,7 @@ class OnnxFile:
         except FlawsmithError:
             raise
         except Exception as error:  # the runtimes' errors share no narrower class
-            cause = f"the model is damaged ({str(error).strip().partition(chr(10))[0]})"
+            cause = f"the model is damaged ({first_line(error)})"
             raise FlawsmithError(cause, file=self.path, fix="Copy it again, or export it again") from error
 
 

@@ -7,7 +7,7 @@ import yaml
 
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.data.tables import rows_of
-from flawsmith.data.text import read_text, tidy
+from flawsmith.data.text import read_classes, tidy
 from flawsmith.generators.procedural.phrases import read_phrase
 from flawsmith.generators.procedural.style import Style
 
@@ -77,10 +77,6 @@ def cells(path: Path) -> Iterator[Row]:
 def entries(path: Path) -> Iterator[Row]:
     """Read as nodes, so that `20:60` and a class named `no` stay text, and a key given twice is noticed."""
     fix = "Write `class: description`, or `name: value` lines under the class"
-    try:
-        root = yaml.compose(read_text(path), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise FlawsmithError(f"not valid YAML ({' '.join(str(error).split())})", file=path, fix=fix) from None
 
     def text(node: yaml.Node) -> str:
         ends = node.value if isinstance(node, yaml.SequenceNode) else [node]
@@ -88,9 +84,7 @@ def entries(path: Path) -> Iterator[Row]:
             raise FlawsmithError(f"line {node.start_mark.line + 1} is not a value", file=path, fix=fix)
         return " to ".join(end.value.strip() for end in ends)
 
-    if not isinstance(root, yaml.MappingNode):
-        raise FlawsmithError("it does not list classes", file=path, fix=fix)
-    for name, node in root.value:
+    for name, node in read_classes(path, fix):
         line = name.start_mark.line + 1
         if isinstance(node, yaml.MappingNode):
             row = {text(key).lower(): text(value) for key, value in node.value}

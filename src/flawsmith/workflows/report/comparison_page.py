@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Iterable, Sequence
-from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -13,6 +12,7 @@ from flawsmith.core.images import Pixels, write_file, write_image
 from flawsmith.core.intensity import as_colour, as_shares
 from flawsmith.data import load_dataset
 from flawsmith.data.shots import Shot
+from flawsmith.workflows.report.pictures import first_of_class
 from flawsmith.workflows.report.ranking import Comparison
 from flawsmith.workflows.report.templates import template
 from flawsmith.workflows.trials import Contest
@@ -39,15 +39,13 @@ def write_comparison_page(folder: Path, comparison: Comparison, contest: Contest
 
 
 def sheet_row(caption: str, samples: Sequence[Sample], classes: Iterable[str], bits: int) -> Pixels:
-    """The first few of each class, and not the best few."""
     classes = list(classes)
     each = min(COLUMNS // len(classes), 6)
     row = np.full((SIDE + 2, CAPTION_WIDTH + len(classes) * (each * (SIDE + 2) + GAP), 3), 255, np.uint8)
     for line, part in enumerate(caption.replace("+", "+ ").split()[:5]):
         cv2.putText(row, part, (4, 20 + 16 * line), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 0, 0), 1, cv2.LINE_AA)
     for number, label in enumerate(classes):
-        firsts = ((s, next((d for d in s.own_defects if d.label == label), None)) for s in samples)
-        for column, (sample, defect) in enumerate(islice(((s, d) for s, d in firsts if d), each)):
+        for column, (sample, defect) in enumerate(first_of_class(label, samples, each)):
             crop = marked_crop(sample, defect, bits)
             left = CAPTION_WIDTH + (number * each + column) * (SIDE + 2) + number * GAP
             row[: crop.shape[0], left : left + crop.shape[1]] = crop

@@ -56,11 +56,11 @@ def render_contact_sheet(dataset: Dataset, audit: Audit) -> str:
         name=dataset.root.name if dataset.root else "dataset",
         galleries=galleries,
         plain={
-            title: pictures([(s, None) for s in _spread(all, 2 * PER_ROW)]) for title, all in plain.items()
+            title: pictures([(s, None) for s in _spread(own, 2 * PER_ROW)]) for title, own in plain.items()
         },
         findings={
-            title: (len(all), [(reason, frames(names)) for reason, names in _spread(all, PER_FINDING)])
-            for title, all in findings.items()
+            title: (len(cases), [(reason, frames(names)) for reason, names in _spread(cases, PER_FINDING)])
+            for title, cases in findings.items()
         },
     )
 

@@ -10,7 +10,7 @@ from flawsmith.inspector.model import Manifest
 from flawsmith.metrics.mistakes import false_findings, missed
 from flawsmith.metrics.scorecard import Judged
 from flawsmith.workflows.report.measures import MEASURES
-from flawsmith.workflows.report.pictures import Picture, close_up
+from flawsmith.workflows.report.pictures import Picture, close_up, first_of_class
 from flawsmith.workflows.report.summary import Report
 from flawsmith.workflows.report.templates import template
 
@@ -40,10 +40,8 @@ def render_page(
     for item in sorted(judged, key=lambda item: -item.candidates[0].score if item.candidates else 0):
         for kind, label, picture in mistakes_in(item, bits):
             mistakes[kind][label].append(picture)
-    highest = sorted((item for item in calibration if item.candidates), key=lambda item: -item.score)[
-        :EXAMPLES
-    ]
-    strongest = [(item.sample, item.candidates[0]) for item in highest]
+    highest = sorted((item for item in calibration if item.candidates), key=lambda item: -item.score)
+    strongest = [(item.sample, item.candidates[0]) for item in highest[:EXAMPLES]]
     suspects = [
         close_up(
             sample.pixels(), bits, found.box, [], [found], f"{found.label} {found.score:.2f}", sample.name
@@ -61,9 +59,7 @@ def render_page(
 
 
 def examples_of(label: str, samples: Sequence[Sample], bits: int) -> Iterator[Picture]:
-    """The first few, and not the best few."""
-    firsts = ((sample, next((d for d in sample.own_defects if d.label == label), None)) for sample in samples)
-    for sample, defect in [(sample, defect) for sample, defect in firsts if defect][:EXAMPLES]:
+    for sample, defect in first_of_class(label, samples, EXAMPLES):
         yield close_up(sample.pixels(), bits, defect.box, [defect], [], "", sample.name)
 
 

@@ -1,13 +1,14 @@
 """Close-ups of defects, with outlines that stay sharp and can be hidden."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import cv2
 import numpy as np
 
-from flawsmith.core.dataset import Defect
+from flawsmith.core.dataset import Defect, Sample
 from flawsmith.core.geometry import Box, Floats
 from flawsmith.core.images import Pixels
 from flawsmith.core.intensity import white_level
@@ -58,6 +59,12 @@ def close_up(
 
     source = "data:image/jpeg;base64," + base64.b64encode(jpeg.tobytes()).decode()
     return Picture(source, width, height, path(labels), path(findings), caption, name)
+
+
+def first_of_class(label: str, samples: Iterable[Sample], most: int) -> Iterator[tuple[Sample, Defect]]:
+    """The first few, and not the best few; one from each image."""
+    firsts = ((sample, next((d for d in sample.own_defects if d.label == label), None)) for sample in samples)
+    return islice(((sample, defect) for sample, defect in firsts if defect), most)
 
 
 def outlines(defect: Defect) -> list[Floats]:

@@ -99,3 +99,77 @@ def test_written_samples_read_back_the_same(tmp_path):
 def test_a_name_cannot_lead_out_of_the_folder(tmp_path):
     with pytest.raises(FlawsmithError, match="out of the folder"):
         write_sample(tmp_path / "out", Sample("../x.png", np.zeros((2, 2), np.uint8), 2, 2))
+
+
+def numbered(files, listing, named, folder, row):
+    """Images 0 to 3, each with a box that says whose it is."""
+    for number in range(4):
+        files.image(f"{folder}/{number}.png")
+    content = coco(*({"image_id": n, "bbox": [n, row, 5, 5]} for n in range(4)))
+    content["images"] = [{"id": n, "file_name": f"{named}{n}.png"} for n in range(4)]
+    files.json(listing, content)
+
+
+LAYOUTS = {
+    "paths": lambda side: (f"{side}.json", f"images/{side}/", f"images/{side}"),
+    "paths from elsewhere": lambda side: (f"{side}.json", f"C:\\old\\{side}\\", f"images/{side}"),
+    "bare names, beside": lambda side: (f"{side}/_annotations.coco.json", "", side),
+    "bare names, apart": lambda side: (f"annotations/instances_{side}.json", "", side),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("lost", [[1], [0, 1, 2], [0, 1, 2, 3]])
+@pytest.mark.parametrize("side", ["day1", "day2"])
+def test_the_labels_of_a_deleted_image_go_to_no_namesake(files, found, layout, lost, side):
+    for row, each in enumerate(["day1", "day2"]):
+        numbered(files, *LAYOUTS[layout](each), row)
+    wanted = found(load_dataset(files.root))
+    for number in lost:
+        del wanted[name := f"{LAYOUTS[layout](side)[2]}/{number}.png"]
+        files.path(name).unlink()
+    dataset = load_dataset(files.root)
+    assert found(dataset) == wanted and len(wanted) == 8 - len(lost)
+    assert f"{lost[0]}.png" in dataset.problems[0]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_new_image_does_not_inherit_the_labels_of_a_deleted_namesake(files, found, layout):
+    for row, each in enumerate(["train", "test"]):
+        numbered(files, *LAYOUTS[layout](each), row)
+    for each in ["train", "test"]:
+        files.path(f"{LAYOUTS[layout](each)[2]}/1.png").unlink()
+    files.image("new/1.png")
+    dataset = load_dataset(files.root)
+    assert found(dataset)["new/1.png"] is None and len(dataset.orphans) == 2
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_labels_of_a_thinned_set_do_not_go_to_unlisted_namesakes(files, found, layout):
+    listing, named, folder = LAYOUTS[layout]("test")
+    numbered(files, listing, named, folder, 0)
+    for number in range(4):
+        files.image(f"pool/{number}.png")
+    for number in range(3):
+        files.path(f"{folder}/{number}.png").unlink()
+    assert [sample.name for sample in load_dataset(files.root) if sample.labelled] == [f"{folder}/3.png"]
+
+
+def test_a_moved_image_keeps_its_labels_where_names_are_unique(files, found):
+    numbered(files, "annotations.json", "train/", "train", 0)
+    files.path("train/1.png").rename(files.path("val/1.png"))
+    assert found(load_dataset(files.root))["val/1.png"] == [("pit", (1, 0, 6, 5))]
+
+
+def test_a_copy_beside_the_listing_does_not_hide_the_other_images(files, found):
+    numbered(files, "annotations.json", "", "images", 0)
+    files.image("0.png")
+    assert found(load_dataset(files.root))["images/3.png"] == [("pit", (3, 0, 8, 5))]
+
+
+def test_a_part_of_a_set_points_to_the_labels_above_it(files):
+    numbered(files, "annotations.json", "test/", "test", 0)
+    assert "annotations.json lies outside the dataset" in load_dataset(files.root / "test").problems[0]
+    assert not any("outside" in problem for problem in load_dataset(files.image("new/0.png").parent).problems)
+    with pytest.raises(FlawsmithError, match="one image is not a dataset"):
+        load_dataset(files.path("new/0.png"))

@@ -268,6 +268,15 @@ def test_a_mask_whose_image_is_lost_takes_no_namesake_from_another_folder(files,
     assert dataset.orphans == ("ground_truth/crack/1_mask.png",)
 
 
+def test_a_new_image_does_not_inherit_the_label_file_of_a_deleted_namesake(files, found):
+    for name in ("train/0", "train/1", "test/0", "test/1", "test/2"):
+        files.image(f"images/{name}.png")
+        files.text(f"labels/{name}.xml", VOC)
+    files.path("images/test/2.png").rename(files.path("new/2.png"))
+    dataset = load_dataset(files.root)
+    assert found(dataset)["new/2.png"] is None and dataset.orphans == ("labels/test/2.xml",)
+
+
 def test_an_image_that_was_moved_to_another_side_keeps_its_labels(files, found):
     for name in ("train/a", "val/b"):
         files.image(f"images/{name}.png")

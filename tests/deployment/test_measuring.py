@@ -280,6 +280,7 @@ def test_calibrate_counts_whole_frames_and_keeps_the_budget(cli, model, exported
         cli("calibrate", source, tmp_path / "good", "-o", out, "--false-alarms", 0.1, "--json").out
     )
     assert (report["frames"], report["before"]["false_alarms"], report["after"]["false_alarms"]) == (24, 3, 1)
+    assert not any("The model rejects" in problem for problem in report["problems"])
     assert report["after"]["proven"] == provable(report["parts"], 1)
     assert set(list(report["strongest"])[:3]) == {"300.png", "301.png", "302.png"}
     assert Inspector.load(out).threshold == report["after"]["threshold"]
@@ -290,6 +291,12 @@ def test_calibrate_counts_whole_frames_and_keeps_the_budget(cli, model, exported
     write_image(tmp_path / "good/new.png", plate(400, False).pixels())
     few = flawsmith.calibrate(out, tmp_path / "good")
     assert (few.after.threshold, few.after.proven) == (few.before.threshold, pytest.approx(0.95))
+
+
+def test_calibrate_doubts_good_frames_of_which_many_are_rejected(exported, tmp_path):
+    for seed in range(300, 306):
+        write_image(tmp_path / f"{seed}.png", plate(seed, seed < 303).pixels())
+    assert "The model rejects 3 of these 6" in flawsmith.calibrate(exported, tmp_path).problems[-1]
 
 
 @pytest.mark.parametrize("kind", ["model", "exported"])

@@ -126,6 +126,14 @@ def test_a_finding_of_the_wrong_class_is_a_miss_and_a_false_finding():
     assert false_findings([label], [finding]) == [finding]
 
 
+def test_a_perfect_ranking_of_few_parts_is_not_called_certain():
+    found = [Defect("a", (0, 0, 9, 9), score=0.9)]
+    answers = [judged(n, found, found) for n in range(10)] + [judged(n, [], []) for n in range(10, 15)]
+    overall = resample(answers, ["a"], []).scorecard().overall
+    assert (overall.missed_frames.value, overall.missed_frames.high) == (0, pytest.approx(0.3085, abs=1e-4))
+    assert (overall.auroc.value, overall.auroc.low) == (1, pytest.approx(0.4782, abs=1e-4))
+
+
 def test_refused_frames_earn_no_auroc():
     label, alarm = [Defect("a", (0, 0, 9, 9))], [Defect("a", (0, 0, 9, 9), score=0.9)]
     refused = replace(judged(0, label, []), score=float("nan"), rejected=True)

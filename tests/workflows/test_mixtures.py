@@ -69,10 +69,11 @@ def test_auto_chooses_without_the_test_images(write_plant, brief, tmp_path, monk
     assert "transplant+paste 0." in (tmp_path / "out/report.html").read_text()
 
 
-def test_auto_keeps_the_default_when_time_runs_out(plant, brief, tmp_path):
+def test_auto_keeps_the_default_when_time_runs_out(plant, brief, tmp_path, capsys):
     options = {"split": plant / "split.csv", "per_class": 2, "training": brief}
     report = flawsmith.run(plant, tmp_path, method="auto", budget=1e-9, **options)
     assert (report.choice.method, report.choice.trials) == ("transplant", {})
+    assert "The budget ran out" in capsys.readouterr().err
 
 
 def test_auto_leaves_the_default_only_for_a_clear_gain_on_the_same_folds():

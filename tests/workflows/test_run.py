@@ -28,6 +28,12 @@ def test_no_test_pixel_reaches_generation_training_or_the_threshold(write_plant,
     assert report.control != Report.model_validate_json((finished / "report.json").read_bytes()).control
 
 
+def test_a_report_says_when_neither_inspector_finds_anything(finished):
+    report = Report.model_validate_json((finished / "report.json").read_bytes())
+    assert report.control.overall.frame_recall.value == report.with_synthetic.overall.frame_recall.value == 0
+    assert any("Neither inspector found anything" in problem for problem in report.problems)
+
+
 def test_without_a_split_file_every_source_is_a_training_image(plant, brief, tmp_path):
     report = flawsmith.run(plant, tmp_path, per_class=8, training=brief)
     sources = {name for s in flawsmith.load_dataset(tmp_path / "synthetic") for name in s.provenance.sources}

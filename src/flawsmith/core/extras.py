@@ -24,7 +24,7 @@ def require(extra: str) -> None:
     if missing := [module for module in MODULES[extra] if find_spec(module) is None]:
         raise FlawsmithError(
             f"this needs {', '.join(missing)}",
-            fix=f'Install them with: pip install "{distribution()}[{extra}]"',
+            fix=f'Install that with: pip install "{distribution()}[{extra}]"',
         )
 
 

@@ -72,11 +72,10 @@ def find(folder: Folder) -> list[Path]:
 
 
 def read(reading: Reading, files: Iterable[Path]) -> None:
-    for path in files:
-        _read_file(reading, path)
+    reading.draw_listed({path: _entries(reading, path) for path in files})
 
 
-def _read_file(reading: Reading, path: Path) -> None:
+def _entries(reading: Reading, path: Path) -> list[Entry]:
     file, name = read_json(path, _File), reading.folder.name_of(path)
     names = {category.id: category.name for category in file.categories}
     if len(names) < len(file.categories) or len({entry.id for entry in file.images}) < len(file.images):
@@ -88,7 +87,7 @@ def _read_file(reading: Reading, path: Path) -> None:
     annotations = defaultdict(list)
     for annotation in file.annotations:
         annotations[annotation.image_id].append(annotation)
-    entries = (
+    entries = [
         Entry(
             entry.file_name,
             partial(_draw, entry=entry, annotations=annotations.pop(entry.id, []), names=names),
@@ -96,13 +95,13 @@ def _read_file(reading: Reading, path: Path) -> None:
             entry.provenance and replace(entry.provenance, learned_from=file.learned_from),
         )
         for entry in file.images
-    )
-    reading.draw_listed(path, entries)
+    ]
     if annotations:
         which = (
             f"{counted(len(annotations), 'image')} annotated but not listed, by id: {some_of(annotations)}"
         )
         reading.problems.append(f"{name}: {which}.")
+    return entries
 
 
 def _draw(

@@ -18,16 +18,17 @@ def find(folder: Folder) -> list[Path]:
 
 
 def read(reading: Reading, files: list[Path]) -> None:
+    listings = {}
     for path in files:
         root = read_xml(path)
         if root.find("track") is not None:
             raise FlawsmithError("it holds a video's tracks", file=path, fix="Export it as `CVAT for images`")
         reading.listed_classes += (name.text or "" for name in root.iterfind("meta/*/labels/label/name"))
-        entries = (
+        listings[path] = [
             Entry(f"{image.get('subset', '')}/{image.get('name', '')}", partial(_draw, image=image))
             for image in root.iterfind("image")
-        )
-        reading.draw_listed(path, entries)
+        ]
+    reading.draw_listed(listings)
 
 
 def _draw(path: Path, canvas: Canvas, image: Element) -> None:

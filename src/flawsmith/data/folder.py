@@ -1,7 +1,7 @@
 """A dataset's folder: which files it holds, and which label file belongs to which image."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -60,6 +60,10 @@ class Folder:
         return _grouped(self.images, lambda path: (*_place(path.parent), folded(path.stem)))
 
     @cached_property
+    def image_set(self) -> frozenset[Path]:
+        return frozenset(self.images)
+
+    @cached_property
     def images_by_folder(self) -> dict[Path, list[Path]]:
         return _grouped(self.images, lambda path: path.parent)
 
@@ -104,37 +108,28 @@ class Folder:
         return [image for image in images if _place(image.parent) == _place(label.parent)] or images
 
     def _without_strangers(self, found: dict[Path, list[Path]]) -> dict[Path, list[Path]]:
-        """Where folders repeat each other's file names, a label that lost its image takes no other's."""
         reached = {image.parent for images in found.values() for image in images}
-        homes = nearest(next(iter(found)).with_name("any"), [parent / "any" for parent in reached])
-        if len(reached) < 2 or len(homes) > 1:
-            return found
-        stems = {parent: {image.stem for image in self.images_by_folder[parent]} for parent in reached}
-        own = stems.pop(homes[0].parent)
-        foreign = {p for p, other in stems.items() if 2 * len(own & other) >= min(len(own), len(other))}
+        homes = self.homes(next(iter(found)).parent, reached)
+        foreign = self.foreign_to(homes[0], reached) if len(homes) == 1 else set()
         return {label: [i for i in images if i.parent not in foreign] for label, images in found.items()}
 
-    def locate(self, file_name: str, listing: Path) -> Path | None:
-        """The image that a listing names, relative to any folder or to another computer."""
-        parts = [part for part in file_name.replace("\\", "/").split("/") if part]
-        candidates = self.images_called(parts[-1]) if parts else []
-        if len(candidates) > 1:
-            for exact in (listing.parent.joinpath(*parts), self.root.joinpath(*parts)):
-                if exact in self._known:
-                    return exact
-            # Images are often told apart by the file's own name: instances_val.json goes with val/.
-            hints = re.split(r"[_.-]", listing.stem)
-            candidates = nearest(listing.parent.joinpath(*hints, f"{hints[-1]}_images", *parts), candidates)
-        if len(candidates) > 1:
-            cause = f"'{file_name}' could be any of {some_of(map(self.name_of, candidates))}"
-            raise FlawsmithError(
-                cause, file=listing, fix="Name the image by its path from this file's folder"
-            )
-        return candidates[0] if candidates else None
+    def homes(self, labels: Path, reached: Iterable[Path]) -> list[Path]:
+        """Of the folders of images, those that go best with this folder of labels."""
+        return [path.parent for path in nearest(labels / "any", [parent / "any" for parent in reached])]
 
-    @cached_property
-    def _known(self) -> frozenset[Path]:
-        return frozenset(self.images)
+    def foreign_to(self, home: Path, reached: Iterable[Path]) -> set[Path]:
+        """Where folders repeat each other's file names, a label that lost its image takes no other's."""
+        if not (others := set(reached) - {home}):
+            return others
+        own = {image.stem for image in self.images_by_folder[home]}
+        shared = Counter(p for stem in own for p in {image.parent for image in self.images_called(stem)})
+        twins = {
+            parent
+            for parent, count in shared.items()
+            if parent != home and 2 * count >= min(len(own), len(self.images_by_folder[parent]))
+        }
+        # If most of its names are in another folder too, a name is only a number, and means nothing anywhere.
+        return others if any(2 * shared[parent] >= len(own) for parent in twins) else others & twins
 
     def class_lists(self) -> dict[Path, list[str]]:
         """The names, one a line, in each file such as classes.txt."""
@@ -162,13 +157,14 @@ def nearest(path: Path, candidates: Sequence[Path]) -> list[Path]:
     """The candidates whose paths are most like this one."""
     if len(candidates) < 2:
         return list(candidates)
-    folders = set(path.parent.parts)
-    likeness = [
-        (other.parent == path.parent, len(folders.intersection(other.parent.parts)), other.stem == path.stem)
-        for other in candidates
-    ]
-    best = max(likeness)
-    return [other for other, like in zip(candidates, likeness, strict=True) if like == best]
+    scores = [likeness(path, other) for other in candidates]
+    best = max(scores)
+    return [other for other, score in zip(candidates, scores, strict=True) if score == best]
+
+
+def likeness(path: Path, other: Path) -> tuple[bool, int, bool]:
+    ours, theirs = path.parts[:-1], other.parts[:-1]
+    return ours == theirs, len(set(ours).intersection(theirs)), other.stem == path.stem
 
 
 def agreed_names(lists: dict[Path, dict[int, str]]) -> dict[int, str]:

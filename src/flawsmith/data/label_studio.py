@@ -79,20 +79,20 @@ def find(folder: Folder) -> list[Path]:
 
 
 def read(reading: Reading, files: list[Path]) -> None:
-    for path in files:
-        entries, disputed = [], 0
+    listings, disputed = {path: list[Entry]() for path in files}, 0
+    for path, entries in listings.items():
         for task in read_json(path, RootModel[list[_Task]]).root:
             done = [annotation for annotation in task.annotations if not annotation.was_cancelled]
             best = max(reversed(done), key=lambda a: (a.ground_truth, a.updated_at or ""), default=None)
             draw = partial(_draw, results=best.result) if best else None
             entries.append(Entry(_image_of(task, reading.folder), draw))
             disputed += len(done) > 1
-        reading.draw_listed(path, entries)
-        if disputed:
-            reading.notes.append(
-                f"Annotated more than once: {counted(disputed, 'image')}. "
-                "The annotation marked as ground truth is used, or else the latest."
-            )
+    reading.draw_listed(listings)
+    if disputed:
+        reading.notes.append(
+            f"Annotated more than once: {counted(disputed, 'image')}. "
+            "The annotation marked as ground truth is used, or else the latest."
+        )
 
 
 def _image_of(task: _Task, folder: Folder) -> str:

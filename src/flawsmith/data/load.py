@@ -7,7 +7,7 @@ from pathlib import Path
 
 from flawsmith.core.dataset import Dataset
 from flawsmith.core.errors import FlawsmithError
-from flawsmith.core.images import IMAGE_SUFFIXES, OUTPUT_MARKER
+from flawsmith.core.images import IMAGE_SUFFIXES, OUTPUT_MARKER, is_image
 from flawsmith.core.outputs import check_finished
 from flawsmith.data import class_folders, coco, cvat, label_studio, labelme, masks, severstal, voc, yolo
 from flawsmith.data.folder import LABEL_SUFFIXES, Folder
@@ -97,6 +97,8 @@ def _open(path: Path) -> tuple[Folder, Labels]:
                 return _around(_narrowed(folder, path), labels, path), labels
         if only_masks and path.is_dir():
             return start, {}
+    if is_image(path) and path.is_file():
+        raise FlawsmithError("one image is not a dataset", file=path, fix="Give its folder")
     cause = "it is not a label file of a known format"
     if not start.images:
         cause = f"no images ({', '.join(sorted(IMAGE_SUFFIXES))}) were found"
@@ -192,12 +194,25 @@ def _report_unread_labels(reading: Reading) -> None:
             f"Read as photographs, though they look like masks: {some_of(unpaired, 3)}. "
             "If they are masks, give each the name of its image."
         )
+    if listings := _listings_above(folder):
+        reading.problems.append(
+            f"{listings[0]} lies outside the dataset, and names its images. To read it, give its folder."
+        )
     if "image" in folder.root.name.lower() or is_generic(folder.root.name):
         reading.problems += (
             f"{beside} lies outside the dataset. To read it, give the folder above it."
             for beside in sorted(folder.root.parent.glob("*/"))
             if beside != folder.root and is_generic(beside.name) and MASK_FOLDER.fullmatch(beside.name)
         )
+
+
+def _listings_above(folder: Folder) -> list[Path]:
+    """Those that name the first image under its folder's name. No other folder is entered."""
+    above = (path for root in folder.root.parents[:2] for path in root.glob("[!.]*.json") if path.is_file())
+    wanted = "/".join(folder.images[0].parts[-2:])
+    return sorted(
+        path for path in above if re.search(rf'"file_name":\s*"[^"]*{re.escape(wanted)}"', head_of(path))
+    )
 
 
 def _outputs_in(root: Path) -> list[str]:

@@ -1,13 +1,14 @@
 """What every format's reader shares: collecting samples, problems and notes into a Dataset."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from flawsmith.core.dataset import Dataset, Provenance, Sample
 from flawsmith.core.errors import FlawsmithError
 from flawsmith.data.canvas import STROKE_WIDTH, Canvas
-from flawsmith.data.folder import Folder
+from flawsmith.data.folder import Folder, likeness
+from flawsmith.data.listings import Lead, leads
 from flawsmith.data.provenance import Mark, with_listed_provenance
 from flawsmith.data.text import counted, parse_json, some_of, tidy
 
@@ -106,19 +107,37 @@ class Reading:
             self.draw(image, file, draw)
         self.report_orphans(files, pairs)
 
-    def draw_listed(self, listing: Path, entries: Iterable[Entry]) -> list[Path]:
-        """Reads a file that lists many images, and returns those that were found."""
+    def draw_listed(self, listings: Mapping[Path, Sequence[Entry]]) -> dict[Path, list[Path]]:
+        """Reads the files that each list many images, and returns the images that each has labelled."""
+        located = {
+            listing: leads(self.folder, listing, (entry.file_name for entry in entries))
+            for listing, entries in listings.items()
+        }
+        # An entry whose image is gone may lead to a namesake, which must keep its own labels.
+        fittest: dict[Path, Lead] = {}
+        for lead in (lead for found in located.values() for lead in found.values()):
+            known = fittest.setdefault(lead.image, lead)
+            if known is not lead and likeness(*lead) > likeness(*known):
+                fittest[lead.image] = lead
+        return {
+            listing: self._draw_entries(listing, entries, located[listing], fittest)
+            for listing, entries in listings.items()
+        }
+
+    def _draw_entries(
+        self, listing: Path, entries: Sequence[Entry], located: dict[str, Lead], fittest: dict[Path, Lead]
+    ) -> list[Path]:
         found, missing, repeated = [], [], []
         for file_name, draw, group, provenance in entries:
-            if (image := self.folder.locate(file_name, listing)) is None:
+            if (lead := located.get(file_name)) is None:
                 missing.append(file_name.lstrip("/"))
             elif draw is None:
-                self.unjudged.append(image)
-            elif self.has(image):
-                repeated.append(self.folder.name_of(image))
+                self.unjudged.append(lead.image)
+            elif self.has(lead.image) or likeness(*lead) < likeness(*fittest[lead.image]):
+                repeated.append(file_name.lstrip("/"))
             else:
-                self.draw(image, listing, draw, group, provenance)
-                found.append(image)
+                self.draw(lead.image, listing, draw, group, provenance)
+                found.append(lead.image)
         name = self.folder.name_of(listing)
         self._orphans += (f"{name}: {file_name}" for file_name in missing)
         if missing:
@@ -127,8 +146,9 @@ class Reading:
             )
         if repeated:
             self.problems.append(
-                f"{name}: {counted(len(repeated), 'image')} listed before, of which the first entry is used: "
-                f"{some_of(repeated)}. To read this file alone, give {listing} as the dataset."
+                f"{name}: {counted(len(repeated), 'image')} passed over, since another entry fits the same "
+                f"file as well or better: {some_of(repeated)}. Remove the stale entries, or give only one "
+                "label file as the dataset."
             )
         return found
 

@@ -29,12 +29,14 @@ def find(folder: Folder) -> list[Path]:
 def read(reading: Reading, files: list[Path]) -> None:
     names = {str(number): name for number, name in names_by_value(reading.folder).items()}
     reading.listed_classes += names.values()
+    tables = {path: _rows_by_image(path, names, reading.folder) for path in files}
+    listings = {
+        path: [Entry(image, partial(_draw, rows=found)) for image, found in rows.items()]
+        for path, rows in tables.items()
+    }
     folders: set[Path] = set()
-    for path in files:
-        rows = _rows_by_image(path, names, reading.folder)
-        entries = (Entry(image, partial(_draw, rows=found)) for image, found in rows.items())
-        images = reading.draw_listed(path, entries)
-        if all(runs for found in rows.values() for *_, runs in found):  # the layout that lists defects only
+    for path, images in reading.draw_listed(listings).items():
+        if all(runs for found in tables[path].values() for *_, runs in found):  # it lists defects only
             folders.update(image.parent for image in images)
     reading.notes.append("Runs are read column by column, from 1. Each connected piece is one defect.")
     elsewhere = {  # when train.csv alone is read, the defects in val.csv are still not good parts

@@ -122,8 +122,9 @@ def resample(judged: Sequence[Judged], classes: Sequence[str], outlined: Collect
         overall[name] = Resampled(ratio(np.nansum(rows, axis=0), np.isfinite(rows).sum(axis=0)))
     scores = np.array([item.score for item in judged])
     ranking = scores, ~good, weights * np.isfinite(scores)
-    overall["auroc"] = Resampled(auroc(*ranking))
-    overall["missed_frames"] = Resampled(missed_at(EQUAL_ALARMS, *ranking))
+    bad_parts, good_parts = (len(set(groups[side & np.isfinite(scores)])) for side in (~good, good))
+    overall["auroc"] = Resampled(auroc(*ranking), min(bad_parts, good_parts))  # so many independent pairs
+    overall["missed_frames"] = Resampled(missed_at(EQUAL_ALARMS, *ranking), bad_parts)
     overall["frame_recall"] = share(rejected & ~good, ~good)
     return Resampling(overall, by_class)
 

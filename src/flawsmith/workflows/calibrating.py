@@ -29,6 +29,7 @@ from flawsmith.workflows.inputs import (
 from flawsmith.workflows.models import open_station
 
 STRONGEST = 5
+SUSPECT_SHARE = 0.25
 
 
 class Standing(BaseModel):
@@ -116,13 +117,21 @@ def calibrate(
             threshold=threshold, false_alarms=alarms, proven=calibration.provable(len(parts), rejected)
         )
 
+    before = standing(old.threshold)
+    if before.false_alarms > max(SUSPECT_SHARE, budget) * len(scores):
+        problems.append(
+            f"The model rejects {before.false_alarms} of these {len(scores)} frames. If some are defective, "
+            "the new threshold passes such defects; if all are good, train again with them. "
+            "Test the new threshold with evaluate before you use it."
+        )
+        warn(problems[-1:])
     if target:
         manifest = inspector.manifest.calibrated_on({sample.digest for sample in fresh}, new)
         save_like(source, replace(inspector, manifest=manifest), target, job)
     return Calibrated(
         frames=len(scores), parts=len(parts), budget=budget, problems=problems,
         parts_to_prove=calibration.parts_to_prove(budget),
-        before=standing(old.threshold), after=standing(new.threshold),
+        before=before, after=standing(new.threshold),
         strongest=dict(sorted(scores.items(), key=lambda item: -item[1])[:STRONGEST]),
     )  # fmt: skip
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from statistics import mean
 
@@ -38,7 +37,7 @@ def choose(dataset: Dataset, fitting: Fitting, training: Training, minutes: floa
     training = replace(training, steps=max(round(training.steps * TRIAL_SHARE), 1))
     candidates = CANDIDATES[1::2] if fitting.described else CANDIDATES  # those that can draw
     trials: dict[str, list[float]] = {}
-    with suppress(TimeoutError):
+    try:
         for learn, validate in folds(dataset, seed):
             known = {defect.label for sample in learn for defect in sample.defects}
             unseen = classes_without_examples(mixture_named(WITHOUT_EXAMPLES), fitting.described, known)
@@ -50,6 +49,8 @@ def choose(dataset: Dataset, fitting: Fitting, training: Training, minutes: floa
                 for name, inspector in zip(names, trainer.train(*arms, deadline=deadline), strict=True):
                     figure = resampled(inspector, judge(inspector, validate)[0]).overall["map50"].rows[0]
                     trials.setdefault(name, []).append(round(float(figure), 4))
+    except TimeoutError:
+        console.print("The budget ran out, so only the trials before this one count")
     return Choice(method=best_of(trials, candidates[0]), trials=trials)
 
 

@@ -33,6 +33,10 @@ from flawsmith.workflows.synthesis import Generation, Makers, shared, write_synt
 
 MOST_MINUTES = 10_000
 CHOICE = ".choice.json"
+NOTHING_FOUND = (
+    "Neither inspector found anything in the test set, so the verdict says little of the synthetic data. "
+    "Give more --steps, or more labelled images."
+)
 
 
 def run(
@@ -173,7 +177,8 @@ def prove(
     )
     ours, theirs = resampled(inspector, judged), resampled(control, judged_control)
     difference = (ours - theirs).scorecard()
-    warn(found := [*generation.problems, *refused])
+    blind = [] if any(item.findings for item in (*judged, *judged_control)) else [NOTHING_FOUND]
+    warn(found := [*generation.problems, *refused, *blind])
     report = Report(
         verdict=conclude(difference, sides.test, inspector.classes),
         with_synthetic=ours.scorecard(),
